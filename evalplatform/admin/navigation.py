@@ -1,0 +1,63 @@
+"""The sidebar. An entry shows when its model has an admin page that the user may read."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from evalplatform.admin.site import PROJECT_FIELD, site
+
+_SECTIONS = {
+    "Evaluate": [
+        ("agents.agent", "Agents", "smart_toy"),
+        ("agents.workflow", "Workflows", "account_tree"),
+        ("runs.run", "Evaluations", "analytics"),
+        ("agents.conversation", "Conversations", "forum"),
+    ],
+    "Library": [
+        ("cases.dataset", "Datasets", "folder"),
+        ("cases.case", "Cases", "checklist"),
+        ("cases.tag", "Tags", "sell"),
+        ("tools.tool", "Tools", "build"),
+        ("tools.store", "Stores", "database"),
+        ("tools.persona", "Personas", "face"),
+        ("judging.evaluator", "Evaluators", "gavel"),
+    ],
+    "Project": [
+        ("llm.provider", "Providers", "cloud"),
+        ("operations.operation", "Background work", "pending_actions"),
+        ("teams.membership", "Members", "group"),
+        ("teams.apikey", "API keys", "key"),
+        ("teams.auditentry", "Audit trail", "history"),
+    ],
+}
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    readable = {
+        model._meta.label_lower for model, admin in site._registry.items() if admin.has_view_permission(request)
+    }
+    home = reverse("admin:index")
+    groups: list[dict[str, Any]] = [
+        {"items": [{"title": "Home", "icon": "home", "link": home, "active": request.path == home}]}
+    ]
+    for section, entries in _SECTIONS.items():
+        items = [
+            {"title": title, "icon": icon, "link": reverse(f"admin:{label.replace('.', '_')}_changelist")}
+            for label, title, icon in entries
+            if label in readable
+        ]
+        groups.append({"title": section, "items": items})
+    return [group for group in groups if group["items"]]
+
+
+def project_name(request: HttpRequest) -> str:
+    return request.actor.project.name if hasattr(request, "actor") else ""
+
+
+def project_links(request: HttpRequest) -> list[dict[str, str]]:
+    home = reverse("admin:index")
+    return [
+        {"title": project.name, "icon": "workspaces", "link": f"{home}?{PROJECT_FIELD}={project.slug}"}
+        for project in getattr(request, "projects", [])
+    ]

@@ -1,0 +1,11 @@
+"""The `evalplatform` console script."""
+
+import os
+import sys
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalplatform.settings")
+    from django.core.management import execute_from_command_line
+
+    execute_from_command_line(["evalplatform", *sys.argv[1:]])

@@ -1,0 +1,39 @@
+"""A conversation's steps, in one shape for every protocol."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import StringConstraints
+
+from evalplatform import jsontext
+from evalplatform.schemas import JsonSchema
+from evalplatform.values import JsonObject, Value
+
+ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+
+
+class ToolCall(Value):
+    id: str
+    name: str
+    arguments: str  # the model's own text, kept even when it is not JSON
+
+    def parsed_arguments(self) -> JsonObject:
+        """Raises ValueError unless the arguments are a JSON object. No text at all means no arguments."""
+        arguments = jsontext.loads(self.arguments.strip() or "{}")
+        if not isinstance(arguments, dict):
+            raise ValueError("the arguments must be a JSON object")
+        return arguments
+
+
+class Message(Value):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    is_error: bool = False  # on a tool result: the tool refused, or was not run
+    raw: Any = None  # what the provider needs back verbatim, such as reasoning state
+
+
+class ToolDefinition(Value):
+    name: ToolName
+    description: str = ""
+    parameters: JsonSchema

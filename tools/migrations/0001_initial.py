@@ -1,0 +1,30 @@
+import django.db.models.deletion
+import evalplatform.fields
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("teams", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Persona",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("display_name", evalplatform.fields.Line(max_length=200, verbose_name="name")),
+                ("description", evalplatform.fields.Text()),
+                (
+                    "project",
+                    models.ForeignKey(editable=False, on_delete=django.db.models.deletion.CASCADE, to="teams.project"),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+    ]
