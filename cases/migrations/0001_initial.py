@@ -1,6 +1,7 @@
 import django.db.models.deletion
-import evalplatform.fields
 from django.db import migrations, models
+
+import evalplatform.fields
 
 
 class Migration(migrations.Migration):

@@ -1,7 +1,8 @@
 import django.db.models.deletion
-import evalplatform.fields
 from django.conf import settings
 from django.db import migrations, models
+
+import evalplatform.fields
 
 
 class Migration(migrations.Migration):
