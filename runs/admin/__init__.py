@@ -1,0 +1,1 @@
+from runs.admin import lists  # noqa: F401
