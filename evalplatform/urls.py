@@ -24,3 +24,8 @@ urlpatterns = [
     path("admin/", site.urls),
     path("v1/", include((api_urls(), "api"))),
 ]
+
+handler400 = "evalplatform.errorpages.bad_request"
+handler403 = "evalplatform.errorpages.forbidden"
+handler404 = "evalplatform.errorpages.not_found"
+handler500 = "evalplatform.errorpages.server_error"

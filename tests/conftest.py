@@ -8,6 +8,7 @@ from evalplatform.teams.access import Actor
 from evalplatform.teams.keys import issue_key
 from evalplatform.teams.models import Membership, Project, Role
 from tests.support.api import Api
+from tests.support.postgres import postgres, postgres_url  # noqa: F401
 from tests.support.servers import ModelServer, Server
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)

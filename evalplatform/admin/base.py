@@ -19,6 +19,7 @@ from evalplatform.teams.models import Owned, ProjectOwned
 class _Scoped:
     model: Any
     form = ProjectModelForm
+    view_on_site = False
 
     def get_queryset(self, request: AdminRequest) -> models.QuerySet:
         return request.actor.restrict(super().get_queryset(request))  # type: ignore[misc]
@@ -79,7 +80,7 @@ class ProjectAdmin(_Scoped, ModelAdmin):
                 allowed.add(entry.parameter_name)  # type: ignore[attr-defined]
             else:
                 name = entry if isinstance(entry, str) else entry[0]
-                allowed |= {f"{name}__exact", f"{name}__id__exact", f"{name}__isnull"}
+                allowed |= {name, f"{name}__exact", f"{name}__id__exact", f"{name}__isnull"}
         return lookup in allowed
 
     def get_object(self, request: AdminRequest, object_id: str, from_field: str | None = None) -> Owned:

@@ -1,13 +1,15 @@
 """The admin site. It decides which project a request is about and puts an Actor on the request."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from unfold.sites import UnfoldAdminSite
@@ -38,6 +40,10 @@ class Site(UnfoldAdminSite):
     login_form = LoginForm
     index_title = "Home"
 
+    def get_urls(self) -> list[Any]:
+        # Neither of these goes through the permission filter.
+        return [url for url in super().get_urls() if getattr(url, "name", "") not in ("search", "view_on_site")]
+
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active
 
@@ -53,7 +59,8 @@ class Site(UnfoldAdminSite):
             except Refused as refusal:
                 response = self._refusal(request, refusal)
             if request.COOKIES.get(PROJECT_COOKIE) != request.actor.project.slug:
-                response.set_cookie(PROJECT_COOKIE, request.actor.project.slug, httponly=True, samesite="Lax")
+                slug, secure = request.actor.project.slug, settings.SESSION_COOKIE_SECURE
+                response.set_cookie(PROJECT_COOKIE, slug, secure=secure, httponly=True, samesite="Lax")
             return response
 
         return super().admin_view(in_project, cacheable)
@@ -81,7 +88,10 @@ def _enter_project(request: AdminRequest, object_id: str) -> bool:
     if not request.projects:
         return False
     owner = _project_of_object(request, object_id)
-    slug = request.POST.get(PROJECT_FIELD) or request.GET.get(PROJECT_FIELD) or request.COOKIES.get(PROJECT_COOKIE)
+    named = request.POST.get(PROJECT_FIELD) or request.GET.get(PROJECT_FIELD)
+    if named and all(project.slug != named for project in request.projects):
+        raise Http404  # a form for a project that the user has since left must not be saved in another
+    slug = named or request.COOKIES.get(PROJECT_COOKIE)
     project = max(request.projects, key=lambda project: (project.pk == owner, project.slug == slug))
     request.actor = Actor(request.user, project, roles[project.pk])
     return True
@@ -89,7 +99,7 @@ def _enter_project(request: AdminRequest, object_id: str) -> bool:
 
 def _project_of_object(request: HttpRequest, object_id: int | str) -> int | None:
     model_admin = getattr(request.resolver_match and request.resolver_match.func, "model_admin", None)
-    if not (model_admin and str(object_id).isdecimal()):
+    if not (model_admin and re.fullmatch("[0-9]{1,19}", str(object_id))):
         return None
     model = model_admin.model
     return model._default_manager.filter(pk=object_id).values_list(model.project_path, flat=True).first()

@@ -13,7 +13,8 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from evalplatform import jsontext, limits
+from evalplatform import jsontext
+from evalplatform.errorpages import TOO_LARGE
 from evalplatform.errors import Conflict, Refused, TooLarge
 from evalplatform.teams.keys import find_key
 from evalplatform.values import Value
@@ -71,7 +72,7 @@ def json_body(request: Request) -> Any:
 
 def error_response(error: Exception, context: Any = None) -> Response | None:
     if isinstance(error, RequestDataTooBig):
-        error = TooLarge(f"A request may be at most {limits.UPLOAD_BYTES // limits.MEBIBYTE} MB.")
+        error = TooLarge(TOO_LARGE)
     elif isinstance(error, ProtectedError):
         error = Conflict("This is still in use, so it cannot be deleted.")
     elif isinstance(error, Http404):

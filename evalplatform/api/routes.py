@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from evalplatform.api.base import Resource, verbs
+from evalplatform.errorpages import error_page
 
 _ON_COLLECTION = {"get": "list", "post": "create"}
 _ON_OBJECT = {"get": "retrieve", "patch": "update", "delete": "destroy"}
@@ -42,6 +43,5 @@ def _resource_urls(resource: type[Resource]) -> Iterator[URLPattern]:
 
 
 @csrf_exempt
-def _no_such_path(request: HttpRequest) -> JsonResponse:
-    error = {"code": "not_found", "message": "No such path. Paths have no trailing slash.", "details": []}
-    return JsonResponse({"error": error}, status=404)
+def _no_such_path(request: HttpRequest) -> HttpResponse:
+    return error_page(request, 404, "No such path. Paths have no trailing slash.")

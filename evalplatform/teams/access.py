@@ -76,7 +76,7 @@ class Actor:
         return self.pick_all(model, [pk], field)[0]
 
     def pick_all(self, model: type[M], pks: Sequence[int], field: str = "") -> list[M]:
-        found = self.visible(model).in_bulk(pks)
+        found = self.visible(model).in_bulk([pk for pk in pks if 0 < pk <= limits.LARGEST_ID])
         if missing := [pk for pk in pks if pk not in found]:
             raise Refused(f"This project has no {model._meta.verbose_name} with id {missing[0]}.", field)
         return [found[pk] for pk in pks]
