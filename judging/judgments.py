@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from evalplatform.llm.targets import Target
 from evalplatform.values import Value
 
 
 class ItemVerdict(Value):
-    passed: bool
+    passed: StrictBool
     reason: str
     steps: list[int] = Field(default_factory=list)  # steps count every message from 1
 

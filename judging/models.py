@@ -1,0 +1,44 @@
+from django.db import models
+
+from evalplatform.errors import Refused
+from evalplatform.fields import JsonText, Line, Text
+from evalplatform.llm.targets import ModelSpec
+from evalplatform.teams.access import Actor
+from evalplatform.teams.models import ProjectOwned
+from judging.judgments import FrozenEvaluator
+
+
+class Evaluator(ProjectOwned):
+    display_name = Line("name")
+    description = Text(blank=True)
+    prompt = Text()
+    judgment_scores = JsonText()
+    data_fields = JsonText(default=dict)
+    include_conversation_system = models.BooleanField(default=True)
+    is_multiturn = models.BooleanField(default=True)
+    stored_judge = JsonText()
+
+    def __str__(self) -> str:
+        return self.display_name
+
+    @property
+    def judge(self) -> ModelSpec:
+        return ModelSpec.model_validate(self.stored_judge)
+
+    def freeze(self, actor: Actor) -> FrozenEvaluator:
+        from evalplatform.llm import catalog
+
+        try:
+            judge = catalog.resolve(actor, self.judge, "evaluators")
+        except Refused as error:
+            raise Refused(f"The evaluator “{self}” has no judge. {error}", "evaluators") from None
+        return FrozenEvaluator(
+            id=self.pk,
+            display_name=self.display_name,
+            prompt=self.prompt,
+            judgment_scores=self.judgment_scores,
+            data_fields=self.data_fields,
+            include_conversation_system=self.include_conversation_system,
+            is_multiturn=self.is_multiturn,
+            judge=judge,
+        )
