@@ -39,6 +39,8 @@ class Migration(migrations.Migration):
                 ("rationale", evalplatform.fields.Text(blank=True)),
                 ("evidence", evalplatform.fields.JsonText(default=list)),
                 ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("edited_at", models.DateTimeField(null=True)),
+                ("published_at", models.DateTimeField(null=True)),
                 (
                     "agent",
                     models.ForeignKey(
@@ -56,6 +58,15 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "created_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "published_by",
                     models.ForeignKey(
                         null=True,
                         on_delete=django.db.models.deletion.SET_NULL,
@@ -87,8 +98,11 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
                 ("display_name", evalplatform.fields.Line(max_length=200, verbose_name="name")),
                 ("running", models.BooleanField(default=False)),
-                ("messages", evalplatform.fields.JsonText(default=list)),
+                ("turn_id", models.BigIntegerField(editable=False, null=True)),
+                ("message_count", models.PositiveIntegerField(default=0, editable=False, verbose_name="messages")),
                 ("metadata", evalplatform.fields.JsonText(default=dict)),
+                ("chat", evalplatform.fields.JsonText(editable=False, null=True)),
+                ("messages", evalplatform.fields.JsonText(default=list)),
                 (
                     "agent",
                     models.ForeignKey(
@@ -157,6 +171,7 @@ class Migration(migrations.Migration):
                 ("display_name", evalplatform.fields.Line(max_length=200, verbose_name="name")),
                 ("instructions", evalplatform.fields.Text()),
                 ("input_schema", evalplatform.fields.JsonText(blank=True, null=True)),
+                ("in_production", models.BooleanField(default=True, editable=False)),
                 (
                     "agent",
                     models.ForeignKey(

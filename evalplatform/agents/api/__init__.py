@@ -1,0 +1,4 @@
+from evalplatform.agents.api.agents import Agents, Workflows
+from evalplatform.agents.api.versions import Drafts, Versions
+
+__all__ = ["Agents", "Drafts", "Versions", "Workflows"]
