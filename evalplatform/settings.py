@@ -162,9 +162,10 @@ TIME_ZONE = env.str("EVALPLATFORM_TIME_ZONE", "UTC")
 # Each lane is one long Django-Q task in a process of its own, so short operations never wait behind a run.
 WORKER_LANES = {
     "runs": "runs.engine.lane.RunLane",
-    "operations": "evalplatform.operations.lane.OperationLane",
+    "operations": "evalplatform.operations.performing.OperationLane",
 }
 LEASE_SECONDS = env.float("EVALPLATFORM_LEASE_SECONDS", 15)
+SHUTDOWN_GRACE_SECONDS = 5
 Q_CLUSTER = {
     "orm": "default",
     "workers": len(WORKER_LANES),

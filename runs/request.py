@@ -33,6 +33,10 @@ class JudgeChoice(ModelSpec):
     instructions: str = ""
     ratings: bool = False
 
+    @property
+    def model(self) -> ModelSpec:
+        return ModelSpec(model_identifier=self.model_identifier, inference_config=self.inference_config)
+
 
 class AgenticConfig(Value):
     tool_implementations: list[ImplementationChoice] = Field(default_factory=list)

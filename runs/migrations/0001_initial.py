@@ -121,6 +121,7 @@ class Migration(migrations.Migration):
                 ),
                 ("workflow_id", models.BigIntegerField(null=True)),
                 ("idempotency_key", evalplatform.fields.Line(max_length=200, null=True)),
+                ("request_digest", models.CharField(blank=True, max_length=64)),
                 (
                     "status",
                     models.CharField(
@@ -205,7 +206,8 @@ class Migration(migrations.Migration):
             name="Lease",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("slots", models.PositiveIntegerField()),
+                ("slots", models.PositiveIntegerField(default=0)),
+                ("spent_usd", models.FloatField(default=0)),
                 ("expires_at", models.DateTimeField()),
                 (
                     "run",

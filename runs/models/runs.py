@@ -25,6 +25,7 @@ class Run(ProjectOwned):
     workflow_id = models.BigIntegerField(null=True)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     idempotency_key = Line(null=True)
+    request_digest = models.CharField(max_length=64, blank=True)  # tells a resend from another request with its key
 
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING, db_index=True)
     error = Text(blank=True)  # why it failed or stopped by itself
@@ -38,7 +39,7 @@ class Run(ProjectOwned):
     total = models.PositiveIntegerField(default=0)
     parallel_runs = models.PositiveIntegerField()
     budget_usd = models.FloatField(null=True)
-    spent_usd = models.FloatField(default=0)  # by calls whose price is known
+    spent_usd = models.FloatField(default=0)  # by the work now under way, on calls whose price is known
     finished_at = models.DateTimeField(null=True)
 
     secrets = models.ManyToManyField(Secret, related_name="+")
@@ -55,6 +56,10 @@ class Run(ProjectOwned):
     @property
     def active(self) -> bool:
         return self.status in ACTIVE
+
+    @property
+    def over_budget(self) -> bool:
+        return self.budget_usd is not None and self.spent_usd >= self.budget_usd
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -107,7 +112,8 @@ class Lease(models.Model):
     """One worker's share of a run's `parallel_runs`. The results it holds carry its id."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="leases")
-    slots = models.PositiveIntegerField()
+    slots = models.PositiveIntegerField(default=0)
+    spent_usd = models.FloatField(default=0)  # already counted in the run's, so a batch sent twice counts once
     expires_at = models.DateTimeField()
 
 

@@ -1,0 +1,38 @@
+"""Many rows at once, several times faster than building a model instance for each."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from django.db import connection, models
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Cast
+
+_PARAMETERS_PER_STATEMENT = 30_000  # SQLite takes 32,766
+
+
+def insert_rows(
+    model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]], on_conflict: str = ""
+) -> None:
+    """Values go in as they are: pass text through `storable`, and JSON through `jsontext.dumps`."""
+    head = f"INSERT INTO {model._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))}) VALUES "
+    placeholders = f"({','.join(['%s'] * len(columns))})"
+    rows = iter(rows)
+    with connection.cursor() as cursor:
+        while batch := list(islice(rows, _PARAMETERS_PER_STATEMENT // len(columns))):
+            cursor.execute(f"{head}{','.join([placeholders] * len(batch))} {on_conflict}", list(chain(*batch)))
+
+
+def overwrite(key: str, columns: Iterable[str]) -> str:
+    """An `on_conflict` that updates the row which is already there."""
+    return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{column} = excluded.{column}" for column in columns)
+
+
+def id_list(ids: Iterable[int]) -> RawSQL:
+    """For `pk__in`, when there may be more ids than a statement takes parameters."""
+    return RawSQL(",".join(f"{pk:d}" for pk in ids) or "NULL", ())
+
+
+def unparsed(column: str) -> Cast:
+    """A JSON column as its text."""
+    return Cast(column, models.TextField())
