@@ -39,6 +39,7 @@ if PUBLIC_URL.startswith("https:"):
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     # Asking browsers to preload a domain is its owner's decision, and takes months to undo.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
+MODEL_TIMEOUT_SECONDS = env.float("EVALPLATFORM_MODEL_TIMEOUT_SECONDS", 600)
 
 INSTALLED_APPS = [
     "evalplatform",

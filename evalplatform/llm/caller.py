@@ -1,6 +1,6 @@
 """One party's way to call models: it supplies the key and counts what the calls used."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -50,6 +50,8 @@ class Meter:
 
 class Watch:
     """Lets the owner of a conversation follow its outbound calls. This one does nothing."""
+
+    group: Hashable = None  # under a rate limit, groups take turns: give each run its own
 
     def before_call(self) -> None:
         """Runs right before every attempt goes out; raising prevents it."""
