@@ -211,7 +211,7 @@ UNFOLD = {
     "SITE_DROPDOWN": "evalplatform.admin.navigation.project_links",
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
-    "STYLES": [f"{STATIC_URL}evalplatform/admin.css"],
+    "STYLES": [f"{STATIC_URL}evalplatform/admin.css", f"{STATIC_URL}llm/llm.css"],
     "SCRIPTS": [f"{STATIC_URL}evalplatform/admin.js"],
     "SIDEBAR": {"navigation": "evalplatform.admin.navigation.sidebar"},
 }

@@ -1,6 +1,7 @@
 from django.db import models
 
 from evalplatform.fields import Line
+from evalplatform.llm.targets import ModelIdentifier
 from evalplatform.teams.models import Owned, ProjectOwned, Role, Secret
 
 
@@ -42,3 +43,7 @@ class LanguageModel(Owned):
 
     def __str__(self) -> str:
         return f"{self.provider} / {self.model_name}" + (" (stand-in)" if self.provider.stand_in else "")
+
+    @property
+    def identifier(self) -> ModelIdentifier:
+        return ModelIdentifier(model_type=self.provider.model_type, model_name=self.model_name)

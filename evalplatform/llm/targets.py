@@ -9,6 +9,8 @@ from evalplatform.values import Name, Value
 Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 ReasoningLevel = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
+MAX_NEW_TOKENS = 10_000_000
+
 
 class ModelIdentifier(Value):
     model_type: Name
@@ -18,7 +20,7 @@ class ModelIdentifier(Value):
 class InferenceConfig(Value):
     reasoning_level: ReasoningLevel | None = None
     inference_temperature: float | None = Field(None, ge=0, le=2)
-    max_new_tokens: int | None = Field(None, ge=1, le=10_000_000)
+    max_new_tokens: int | None = Field(None, ge=1, le=MAX_NEW_TOKENS)
 
 
 class ModelSpec(Value):
