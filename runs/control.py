@@ -9,9 +9,9 @@ from django.db import connection, transaction
 from django.db.models import Q
 from django.db.models.functions import Now
 from django.dispatch import receiver
-from evalplatform.llm.catalog import dropped_settings, resolve
 
 from evalplatform.errors import Conflict
+from evalplatform.llm.catalog import dropped_settings, resolve
 from evalplatform.operations.models import Operation, Status, stop_requested
 from evalplatform.teams.access import Actor
 from runs.ending import halt, locked_run, run_finished

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
-from evalplatform.llm.catalog import dropped_settings, resolve
 from tools.toolbox import Toolbox
 
 from cases.content import CaseContent
@@ -14,6 +13,7 @@ from evalplatform.agents.models import Agent, AgentVersion, Workflow
 from evalplatform.agents.workflows import workflow_task
 from evalplatform.bulk import id_list
 from evalplatform.errors import Refused
+from evalplatform.llm.catalog import dropped_settings, resolve
 from evalplatform.llm.messages import Message
 from evalplatform.llm.targets import ModelSpec, Target
 from evalplatform.teams.access import Actor

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalplatform.llm.gateway import Gateway
 from tools.errors import HarnessFailure, SimulatorFailure, ToolFailure
 from tools.simulated_user import SimulatedUser
 from tools.toolbox import Toolbox
 
 from evalplatform.llm.caller import Caller, Meter, Watch
 from evalplatform.llm.errors import ContextOverflow, ModelError
+from evalplatform.llm.gateway import Gateway
 from evalplatform.llm.messages import Message, ToolCall
 from evalplatform.llm.targets import Target
 from runs.models import EndReason
