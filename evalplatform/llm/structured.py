@@ -23,7 +23,7 @@ class UnusableReply(Exception):
 
 
 async def ask_structured(
-    caller: Caller, target: Target, messages: Sequence[Message], schema: JsonObject, read: Callable[[Any], T]
+    caller: Caller, target: Target, messages: Sequence[Message], schema: JsonObject | None, read: Callable[[Any], T]
 ) -> T:
     """`read` turns the reply's JSON into the answer, raising ValueError or Refused if it does not fit."""
     reply = await caller.ask(target, messages, schema=schema)

@@ -16,15 +16,20 @@ def keep_secret(project: Project, current: Secret | None, url: str, typed: str |
         if current and current.url != url:
             raise Refused("The URL changed, so type the key again.", field)
         return current
-    if not (typed := typed.strip()):
+    if not (typed := checked_key(typed, field)):
         return None
-    if not (typed.isascii() and typed.isprintable()):
-        raise Refused("A key is one line of ASCII text.", field)
     # Runs hold the row's id: they follow a new key for the same URL, and keep the old key for the old one.
     secret = current if current and current.url == url else Secret(project=project, url=url)
     secret.ciphertext = _cipher().encrypt(typed.encode()).decode()
     secret.save()
     return secret
+
+
+def checked_key(typed: str, field: str) -> str:
+    """The key as it can go in a header."""
+    if not ((key := typed.strip()).isascii() and key.isprintable()):
+        raise Refused("A key is one line of ASCII text.", field)
+    return key
 
 
 def reveal(secret_ids: Iterable[int | None]) -> dict[int, str]:
