@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
-from tools.toolbox import Toolbox
 
 from cases.content import CaseContent
 from cases.models import Case, Dataset
@@ -24,6 +23,7 @@ from runs.request import DEFAULT_PARALLEL_RUNS, AgenticConfig, RunRequest
 from runs.snapshot import Scoring, Snapshot
 from tools.harness import FrozenHarness
 from tools.models import ToolImplementation
+from tools.toolbox import Toolbox
 
 IMPLEMENTATIONS = "agenticInferenceConfig.toolImplementations"
 USER_MODEL = "agenticInferenceConfig.userModelSpec"

@@ -8,10 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from tools.errors import HarnessFailure, SimulatorFailure, ToolFailure
-from tools.simulated_user import SimulatedUser
-from tools.toolbox import Toolbox
-
 from evalplatform.llm.caller import Caller, Meter, Watch
 from evalplatform.llm.errors import ContextOverflow, ModelError
 from evalplatform.llm.gateway import Gateway
@@ -19,7 +15,10 @@ from evalplatform.llm.messages import Message, ToolCall
 from evalplatform.llm.targets import Target
 from runs.models import EndReason
 from runs.snapshot import Snapshot
+from tools.errors import HarnessFailure, SimulatorFailure, ToolFailure
 from tools.harness import ask_harness
+from tools.simulated_user import SimulatedUser
+from tools.toolbox import Toolbox
 
 _BLAME: dict[type[Exception], EndReason] = {
     ContextOverflow: EndReason.CONTEXT_OVERFLOW,

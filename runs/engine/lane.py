@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from django.conf import settings
 from django.db.models import QuerySet
-from tools.toolbox import Toolbox
 
 from evalplatform import limits
 from evalplatform.operations.database import OUTAGE
@@ -16,6 +15,7 @@ from runs.engine import leases
 from runs.engine.conversation import Stage
 from runs.engine.share import Share
 from runs.models import Run
+from tools.toolbox import Toolbox
 
 logger = logging.getLogger(__name__)
 
