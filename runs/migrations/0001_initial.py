@@ -91,6 +91,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="StoredReport",
+            fields=[
+                (
+                    "judging_pass",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="runs.judgingpass",
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField()),
+                ("summary", evalplatform.fields.JsonText()),
+                ("breakdown", evalplatform.fields.JsonText()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Transcript",
             fields=[
                 (

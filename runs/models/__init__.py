@@ -1,3 +1,4 @@
+from runs.models.reports import StoredReport
 from runs.models.results import EndReason, Judgment, Result, ResultStatus, Review, Transcript, Work
 from runs.models.runs import Baseline, JudgingPass, Lease, Run, RunCase
 
@@ -12,6 +13,7 @@ __all__ = [
     "Review",
     "Run",
     "RunCase",
+    "StoredReport",
     "Transcript",
     "Work",
 ]
