@@ -27,12 +27,8 @@ _CAUSES = {
 
 
 def error_page(request: HttpRequest, status: int, message: str) -> HttpResponse:
-    return error_for_path(request.path, status, message)
-
-
-def error_for_path(path: str, status: int, message: str) -> HttpResponse:
     code, title = _KINDS[status]
-    if path.startswith("/v1/"):
+    if request.path.startswith("/v1/"):
         return JsonResponse({"error": {"code": code, "message": message, "details": []}}, status=status)
     return HttpResponse(render_to_string("error.html", {"title": title, "message": message}), status=status)
 

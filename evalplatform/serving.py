@@ -49,6 +49,7 @@ def serve(host: str, port: int, *, with_workers: bool, ready: Callable[[str], No
             # Beyond the limit, so that the application can refuse a file that is a little too large by name.
             max_request_body_size=2 * limits.UPLOAD_BYTES,
             asyncore_use_poll=True,
+            **settings.PROXY_OPTIONS,
         )
         get_resolver().url_patterns  # noqa: B018  (so that the first request does not wait for the imports)
         ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")

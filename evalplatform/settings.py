@@ -19,14 +19,14 @@ SECRET_KEY = env.str("EVALPLATFORM_SECRET_KEY", "") or stored_secret_key(DATA_DI
 ALLOWED_HOSTS = env.list("EVALPLATFORM_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 ALLOWED_PRIVATE_HOSTS = env.list("EVALPLATFORM_ALLOWED_PRIVATE_HOSTS", default=[])
 
-WAITRESS_OPTIONS: dict[str, Any] = {"max_request_body_size": limits.REQUEST_BYTES + 1}
+PROXY_OPTIONS: dict[str, Any] = {}  # for waitress, which otherwise drops X-Forwarded-* headers
 if PUBLIC_URL := env.str("EVALPLATFORM_URL", "").rstrip("/").lower():
     public = urlsplit(PUBLIC_URL)
     if public.scheme not in ("http", "https") or not public.hostname or public.path:
         raise ImproperlyConfigured("EVALPLATFORM_URL must look like https://evals.example.com, without a path.")
     ALLOWED_HOSTS.append(f"[{public.hostname}]" if ":" in public.hostname else public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-    WAITRESS_OPTIONS |= {
+    PROXY_OPTIONS = {
         "url_scheme": public.scheme,
         "trusted_proxy": env.str("EVALPLATFORM_TRUSTED_PROXY", "127.0.0.1"),
         "trusted_proxy_headers": {"x-forwarded-for", "x-forwarded-proto"},
@@ -68,6 +68,7 @@ INSTALLED_APPS = [
 # Modules that register admin pages and API routes when the URLs load.
 INTERFACE_MODULES = [
     "evalplatform.teams.admin",
+    "evalplatform.teams.api",
     "evalplatform.llm.admin",
     "evalplatform.llm.api",
     "evalplatform.agents.admin",

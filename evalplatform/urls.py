@@ -21,6 +21,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("healthz", healthz),
+    path("account/", include("evalplatform.teams.accounts")),
     path("admin/", site.urls),
     path("v1/", include((api_urls(), "api"))),
 ]

@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from evalplatform.admin.site import PROJECT_FIELD, site
+from evalplatform.teams.models import Project
 
 _SECTIONS = {
     "Evaluate": [
@@ -29,6 +30,7 @@ _SECTIONS = {
         ("teams.membership", "Members", "group"),
         ("teams.apikey", "API keys", "key"),
         ("teams.auditentry", "Audit trail", "history"),
+        ("teams.project", "Projects", "workspaces"),
     ],
 }
 
@@ -55,9 +57,12 @@ def project_name(request: HttpRequest) -> str:
     return request.actor.project.name if hasattr(request, "actor") else ""
 
 
+def home_of(project: Project) -> str:
+    return f"{reverse('admin:index')}?{PROJECT_FIELD}={project.slug}"
+
+
 def project_links(request: HttpRequest) -> list[dict[str, str]]:
-    home = reverse("admin:index")
     return [
-        {"title": project.name, "icon": "workspaces", "link": f"{home}?{PROJECT_FIELD}={project.slug}"}
+        {"title": project.name, "icon": "workspaces", "link": home_of(project)}
         for project in getattr(request, "projects", [])
     ]

@@ -6,11 +6,12 @@ from typing import TypeVar
 
 from django.apps import apps
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 
 from evalplatform import limits
 from evalplatform.errors import Forbidden, Refused
-from evalplatform.teams.models import AuditEntry, Membership, Owned, Project, Role
+from evalplatform.teams.models import AuditEntry, Membership, Owned, Project, Role, Secret
 
 M = TypeVar("M", bound=Owned)
 
@@ -47,6 +48,8 @@ class Actor:
         if self.role < (model.write_role if write else model.read_role):
             return queryset.none()
         queryset = queryset.filter(**{model.project_path: self.project.pk})
+        if model.owner_path and not self.is_admin:
+            queryset = queryset.filter(**{model.owner_path: self.user})
         if write and model.agent_path and not self.is_admin:
             agents = apps.get_model("agents", "Agent").objects
             reserved = agents.filter(project=self.project, editors__isnull=False).exclude(editors=self.user)
@@ -94,6 +97,8 @@ class Actor:
             object_name=str(obj)[: limits.NAME_LENGTH],
             detail=detail,
         )
+        # Every change passes through here, and any of them may have dropped the last use of a secret.
+        transaction.on_commit(lambda: Secret.forget_unused(self.project), robust=True)
 
 
 def operator(project: Project) -> Actor:

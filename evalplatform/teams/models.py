@@ -18,6 +18,7 @@ class Owned(models.Model):
 
     project_path: ClassVar[str] = "project"
     agent_path: ClassVar[str | None] = None  # leads to the agent whose named editors guard this object
+    owner_path: ClassVar[str | None] = None  # leads to the one user who sees this object besides the admins
     read_role: ClassVar[Role] = Role.VIEWER
     write_role: ClassVar[Role] = Role.EDITOR
 
@@ -66,10 +67,30 @@ class Membership(ProjectOwned):
         ]
 
     def __str__(self) -> str:
-        return str(self.user or self.group)
+        return str(self.member)
+
+    @property
+    def member(self) -> Any:
+        return self.user or self.group
+
+
+class Invitation(ProjectOwned):
+    """Deleted when it is used."""
+
+    read_role = write_role = Role.ADMIN
+
+    name = Line("for")
+    role = models.PositiveSmallIntegerField(choices=Role)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, editable=False, related_name="+")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class ApiKey(ProjectOwned):
+    owner_path = "user"
     write_role = Role.VIEWER
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, editable=False)
@@ -93,17 +114,30 @@ class Secret(ProjectOwned):
     url = Text()
     ciphertext = models.TextField()
 
+    @classmethod
+    def forget_unused(cls, project: Project) -> None:
+        """Delete the project's secrets that no row of any table points to."""
+        unused = cls.objects.filter(project=project)
+        for relation in cls._meta.get_fields(include_hidden=True):
+            if isinstance(relation, models.ManyToOneRel):  # a many-to-many field shows here as its own table
+                holders = relation.field.model._base_manager.filter(**{relation.field.name: models.OuterRef("pk")})
+                unused = unused.filter(~models.Exists(holders))
+        # Waiting background work has the ids of its secrets in its parameters, where no query can see them.
+        waiting = project.operation_set.filter(status__in=["pending", "running"]).exclude(handler="")
+        if unused.exists() and not waiting.exists():
+            unused.delete()
+
 
 class AuditEntry(ProjectOwned):
     read_role = write_role = Role.ADMIN
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
-    username = Line()
-    via = models.CharField(max_length=20)
+    username = Line("who")
+    via = models.CharField("through", max_length=20)
     action = Line()
-    object_type = Line()
+    object_type = Line("kind")
     object_id = models.BigIntegerField(null=True)
-    object_name = Line()
+    object_name = Line("name")
     detail = Text(blank=True)
 
     class Meta:

@@ -26,16 +26,43 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("name", evalplatform.fields.Line(max_length=200, verbose_name="for")),
+                ("role", models.PositiveSmallIntegerField(choices=[(1, "Viewer"), (2, "Editor"), (3, "Admin")])),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        editable=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(editable=False, on_delete=django.db.models.deletion.CASCADE, to="teams.project"),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="AuditEntry",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
-                ("username", evalplatform.fields.Line(max_length=200)),
-                ("via", models.CharField(max_length=20)),
+                ("username", evalplatform.fields.Line(max_length=200, verbose_name="who")),
+                ("via", models.CharField(max_length=20, verbose_name="through")),
                 ("action", evalplatform.fields.Line(max_length=200)),
-                ("object_type", evalplatform.fields.Line(max_length=200)),
+                ("object_type", evalplatform.fields.Line(max_length=200, verbose_name="kind")),
                 ("object_id", models.BigIntegerField(null=True)),
-                ("object_name", evalplatform.fields.Line(max_length=200)),
+                ("object_name", evalplatform.fields.Line(max_length=200, verbose_name="name")),
                 ("detail", evalplatform.fields.Text(blank=True)),
                 (
                     "user",
