@@ -1,10 +1,19 @@
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 from django.db import models
 
 from cases.content import CaseContent
 from evalplatform.fields import JsonText, Line, Text
 from evalplatform.teams.models import Owned, ProjectOwned
+
+T = TypeVar("T")
+
+
+def batches(values: Sequence[T], size: int = 20_000) -> Iterator[Sequence[T]]:
+    """Few enough at a time for one query's parameters."""
+    return (values[start : start + size] for start in range(0, len(values), size))
 
 
 class Dataset(ProjectOwned):
@@ -41,6 +50,7 @@ class Case(Owned):
     item_count = models.PositiveSmallIntegerField("items", editable=False)
     judged_item_count = models.PositiveSmallIntegerField(editable=False)
     task = Text(editable=False)
+    search_text = Text(editable=False)  # folded here, because SQLite folds only ASCII
 
     stored_content = JsonText(editable=False)
     exported_tools = JsonText(null=True, editable=False)  # a row's own `tools`: kept for export, never sent
@@ -52,6 +62,12 @@ class Case(Owned):
     def content(self) -> CaseContent:
         return CaseContent.model_validate(self.stored_content)
 
+    @property
+    def plain_task(self) -> str | None:
+        """The task, if the case's messages are nothing more than that."""
+        first, *others = self.stored_content["messages"]
+        return None if others or not first.get("content", "").strip() else first["content"]
+
     def set_content(self, content: CaseContent) -> None:
         self.content = content
         self.stored_content = content.stored()
@@ -59,3 +75,10 @@ class Case(Owned):
         self.item_count = len(content.scoring_items)
         self.judged_item_count = sum(item.check is None for item in content.scoring_items)
         self.task = content.task
+        texts = [*(message.content for message in content.opening), *(item.text for item in content.scoring_items)]
+        self.search_text = "\n".join([*texts, content.persona, *map(str, content.metadata.values())]).casefold()
+
+
+def with_case_count(queryset: models.QuerySet) -> models.QuerySet:
+    """Datasets or tags, each with its `case_count`."""
+    return queryset.annotate(case_count=models.Count("cases"))

@@ -59,6 +59,7 @@ class Migration(migrations.Migration):
                 ("item_count", models.PositiveSmallIntegerField(editable=False, verbose_name="items")),
                 ("judged_item_count", models.PositiveSmallIntegerField(editable=False)),
                 ("task", evalplatform.fields.Text(editable=False)),
+                ("search_text", evalplatform.fields.Text(editable=False)),
                 ("stored_content", evalplatform.fields.JsonText(editable=False)),
                 ("exported_tools", evalplatform.fields.JsonText(editable=False, null=True)),
                 (
