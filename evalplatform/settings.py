@@ -83,6 +83,7 @@ INTERFACE_MODULES = [
     "cases.api",
     "runs.admin",
     "runs.api",
+    "runs.review.admin",
     "runs.workspace",
     "runs.evolution.admin",
     "runs.evolution.api",

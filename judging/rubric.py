@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -48,6 +48,14 @@ def score_rubric(items: Sequence[ScoringItem], passed: Sequence[bool]) -> Rubric
     share = math.fsum(item.weight for item, met in outcomes if met) / math.fsum(item.weight for item in items)
     # Rounding only removes floating-point dust, which would put 29 of 100 below a threshold of 29.
     return RubricScore(round(100 * share, 10), passed=all(passed), vetoed=False)
+
+
+def reviewed_columns(
+    items: Sequence[ScoringItem], verdicts: Sequence[ItemVerdict], reviews: Mapping[int, bool]
+) -> dict[str, Any]:
+    """A stored judgment's figures. People's verdicts, by item index, count instead of the judge's."""
+    passed = [reviews.get(index, verdict.passed) for index, verdict in enumerate(verdicts)]
+    return {**score_rubric(items, passed)._asdict(), "marks": "".join("01"[mark] for mark in passed)}
 
 
 async def judge_rubric(
