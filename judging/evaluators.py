@@ -11,7 +11,7 @@ from judging.asking import Question, ask_judge, closed_object
 from judging.judgments import FrozenEvaluator, Judged
 
 
-class EvaluatorReply(Value):
+class LabelReply(Value):
     reason: str
     judgment: str
 
@@ -24,7 +24,7 @@ async def judge_evaluator(
     labels = list(evaluator.judgment_scores)
 
     def read(data: Any) -> Judged:
-        reply = EvaluatorReply.parse(data)
+        reply = LabelReply.parse(data)
         if reply.judgment not in labels:
             raise ValueError(f"judgment must be one of {jsontext.readable(labels)}")
         return Judged(status="valid", label=reply.judgment, reason=reply.reason)

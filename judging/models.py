@@ -2,6 +2,7 @@ from django.db import models
 
 from evalplatform.errors import Refused
 from evalplatform.fields import JsonText, Line, Text
+from evalplatform.llm import catalog
 from evalplatform.llm.targets import ModelSpec
 from evalplatform.teams.access import Actor
 from evalplatform.teams.models import ProjectOwned
@@ -25,9 +26,16 @@ class Evaluator(ProjectOwned):
     def judge(self) -> ModelSpec:
         return ModelSpec.model_validate(self.stored_judge)
 
-    def freeze(self, actor: Actor) -> FrozenEvaluator:
-        from evalplatform.llm import catalog
+    @property
+    def labels(self) -> list[tuple[str, str]]:
+        """Each label with its score, as a person would type it."""
+        return [(label, str(score).removesuffix(".0")) for label, score in self.judgment_scores.items()]
 
+    @property
+    def fields_shown(self) -> list[tuple[str, str]]:
+        return list(self.data_fields.items())
+
+    def freeze(self, actor: Actor) -> FrozenEvaluator:
         try:
             judge = catalog.resolve(actor, self.judge, "evaluators")
         except Refused as error:

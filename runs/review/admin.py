@@ -35,8 +35,8 @@ def random_sample(request: AdminRequest, run: Run) -> HttpResponse:
 @page(Run, "doubtful")
 def doubtful(request: AdminRequest, run: Run) -> HttpResponse:
     found = queues.next_doubtful(run, _LISTED + 1)
-    entries = load_entries(run, [each.item for each in found[:_LISTED]])
-    rows = [(entry, each.doubt) for entry, each in zip(entries, found, strict=False)]
+    entries = load_entries(run, list(found)[:_LISTED])
+    rows = list(zip(entries, found.values(), strict=False))
     return _show(request, run, "doubtful", rows=rows, more=len(found) > _LISTED)
 
 

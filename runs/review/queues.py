@@ -26,11 +26,6 @@ class Item(NamedTuple):
     item_index: int
 
 
-class Doubtful(NamedTuple):
-    item: Item
-    doubt: Doubt
-
-
 class _Population:
     """Every model-judged item of a run, which is fixed when the run starts."""
 
@@ -113,18 +108,17 @@ def rubric_judgments() -> QuerySet[Judgment]:
     return Judgment.objects.filter(scorer=RUBRIC, status="valid")
 
 
-def next_doubtful(run: Run, count: int) -> list[Doubtful]:
+def next_doubtful(run: Run, count: int) -> dict[Item, Doubt]:
     """Unreviewed items on which judging passes disagree, then those on which a model's trials of a case do."""
-    seen, found = set(_reviewed(run)), list[Doubtful]()
+    reviewed, found = _reviewed(run), dict[Item, Doubt]()
     passes = list(run.passes.values_list("pk", flat=True))
     searches: list[tuple[Doubt, list[int], list[str]]] = [("judges", passes, ["result"])] if len(passes) > 1 else []
     if run.current_pass_id and run.snapshot.trials > 1:
         searches.append(("trials", [run.current_pass_id], ["result__case", "result__model_index"]))
     for doubt, within, group in searches:
         for item in _disagreements(run, rubric_judgments().filter(judging_pass__in=within), group):
-            if item not in seen:
-                seen.add(item)
-                found.append(Doubtful(item, doubt))
+            if item not in reviewed:
+                found.setdefault(item, doubt)
             if len(found) == count:
                 return found
     return found
