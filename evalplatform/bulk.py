@@ -30,7 +30,7 @@ def overwrite(key: str, columns: Iterable[str]) -> str:
 
 def id_list(ids: Iterable[int]) -> RawSQL:
     """For `pk__in`, when there may be more ids than a statement takes parameters."""
-    return RawSQL(",".join(f"{pk:d}" for pk in ids) or "NULL", ())
+    return RawSQL(",".join(f"{pk:d}" for pk in ids) or "0", ())
 
 
 def unparsed(column: str) -> Cast:

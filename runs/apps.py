@@ -7,4 +7,6 @@ class RunsConfig(AppConfig):
     name = "runs"
 
     def ready(self) -> None:
-        import_module("runs.reports.summary")  # stores a run's report when it ends, in whichever process that is
+        # Modules with signal receivers, which workers need as much as the web server does.
+        for module in ["runs.control", "runs.reports.summary"]:
+            import_module(module)

@@ -77,7 +77,7 @@ class Player(Watch):
 
     def __init__(self, stage: Stage, target: Target, progress: Progress, keeper: Keeper, persona: str = "") -> None:
         self.snapshot, self.toolbox = stage.snapshot, stage.toolbox
-        self.target, self.progress, self.keeper = target, progress, keeper
+        self.target, self.progress, self.keeper, self.group = target, progress, keeper, keeper.group
         self.caller = Caller(stage.gateway, stage.keys, self, progress.model)
         self.user = None
         if self.snapshot.user_model:

@@ -1,5 +1,6 @@
 """How workers share a run through the database. Each function is one transaction under the run's row lock."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -40,7 +41,7 @@ class Grant:
 
     slots: int = 0
     claimed: list[Held] = field(default_factory=list)
-    spent_elsewhere_usd: float = 0.0
+    budget_left_usd: float = math.inf
     run_ended: bool = False
     lease_ended: bool = False
 
@@ -75,7 +76,7 @@ def exchange(report: Report) -> Grant:
     if not (run and lease):
         return Grant(lease_ended=True)
     _record(run, lease, report)
-    grant = Grant(spent_elsewhere_usd=run.spent_usd - report.spent_usd, run_ended=not run.active)
+    grant = Grant(budget_left_usd=(run.budget_usd or math.inf) - run.spent_usd, run_ended=not run.active)
     if run.active and not report.leaving:
         grant.slots = min(report.room, _fair_share(run, lease, leases))
         # Twice the slots, so that a conversation which ends is replaced without waiting for the database.

@@ -32,8 +32,7 @@ class Share:
         assert run.current_pass
         self.lane, self.stage, self.scoring = lane, stage, run.current_pass.scoring
         self.run_id, self.pass_id, self.lease_id = run.pk, run.current_pass.pk, lease.pk
-        self.budget_usd = run.budget_usd
-        self.spent_usd = self.spent_elsewhere_usd = 0.0
+        self.spent_usd = self.reported_usd = self.budget_left_usd = 0.0
         self.slots = 0
         self.lapses_at = 0.0
         self.ready: deque[Held] = deque()
@@ -47,7 +46,7 @@ class Share:
     async def work(self) -> None:
         try:
             while not (grant := await self._exchange()).lease_ended:
-                self.slots, self.spent_elsewhere_usd = grant.slots, grant.spent_elsewhere_usd
+                self.slots = grant.slots
                 self.ready += grant.claimed
                 if grant.run_ended:
                     self.leave(0)
@@ -68,8 +67,7 @@ class Share:
 
     @property
     def may_call(self) -> bool:
-        spent = self.spent_usd + self.spent_elsewhere_usd
-        within_budget = self.budget_usd is None or spent < self.budget_usd
+        within_budget = self.spent_usd - self.reported_usd < self.budget_left_usd
         return within_budget and not self.fatal_error and time.monotonic() < self.lapses_at
 
     @property
@@ -92,6 +90,7 @@ class Share:
                 await asyncio.sleep(OUTAGE_PAUSE_SECONDS)
         if not grant.lease_ended:
             self.lapses_at = asked_at + settings.LEASE_SECONDS
+            self.reported_usd, self.budget_left_usd = report.spent_usd, grant.budget_left_usd
         if not (grant.lease_ended or grant.run_ended):
             for stored in awaiting_store:
                 if not stored.done():
@@ -174,7 +173,7 @@ class Share:
 
 class _RowKeeper(Keeper):
     def __init__(self, share: Share, held: Held) -> None:
-        self.share, self.held = share, held
+        self.share, self.held, self.group = share, held, share.run_id
 
     def before_call(self) -> None:
         if not self.share.may_call:
