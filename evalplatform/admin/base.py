@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.admin import RelatedOnlyFieldListFilter
+from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.db import models
 from django.http import Http404
 from django.urls import URLPattern
@@ -28,6 +29,12 @@ class _Scoped:
         related = db_field.related_model
         # Accounts and groups belong to no project, so a form that offers them must say which.
         return request.actor.visible(related) if issubclass(related, Owned) else related._default_manager.none()
+
+    def formfield_for_dbfield(self, db_field: Any, request: AdminRequest, **kwargs: Any) -> forms.Field | None:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)  # type: ignore[misc]
+        if field and isinstance(field.widget, RelatedFieldWidgetWrapper):
+            field.widget = field.widget.widget  # its pop-up links cannot open our custom pages
+        return field
 
     def has_module_permission(self, request: AdminRequest) -> bool:
         return self.has_view_permission(request)
