@@ -81,7 +81,7 @@ def plan_run(
     config = version.config if version else AgentConfig()
     selection = _selection(actor, request, config)
     snapshot = _snapshot(actor, request, config)
-    scoring = _scoring(actor, request, selection)
+    scoring = choose_scoring(actor, request, selection)
     parallel_runs = request.parallel_runs or (1 if snapshot.is_live else DEFAULT_PARALLEL_RUNS)
     plan = RunPlan(request, kind, agent, version, selection, snapshot, scoring, parallel_runs, [])
     if plan.total > limits.RESULTS_PER_RUN:
@@ -209,7 +209,7 @@ def _tools(actor: Actor, agentic: AgenticConfig, config: AgentConfig) -> list[Fr
     return list(tools.values())
 
 
-def _scoring(actor: Actor, request: RunRequest, selection: Selection) -> Scoring:
+def choose_scoring(actor: Actor, request: RunRequest, selection: Selection) -> Scoring:
     ids = list(dict.fromkeys(choice.evaluator_id for choice in request.evaluators))
     evaluators = [evaluator.freeze(actor) for evaluator in actor.pick_all(Evaluator, ids, "evaluators")]
     choice = request.judge
