@@ -1,1 +1,1 @@
-from runs.admin import lists  # noqa: F401
+from runs.admin import lists, recorded  # noqa: F401
