@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from statistics import median
 from typing import Any, Literal, NamedTuple
 
+from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import F, FilteredRelation, Q, QuerySet
 
@@ -44,10 +45,12 @@ class Medians(NamedTuple):
 
 def plain_rows(queryset: QuerySet, *columns: Any) -> list[Any]:
     """Rows as the driver gives them: JSON stays text. Django's converters would triple the time of a large read."""
-    if queryset.query.is_empty():
+    try:
+        statement = queryset.values_list(*columns).query.sql_with_params()
+    except EmptyResultSet:
         return []
     with connection.cursor() as cursor:
-        cursor.execute(*queryset.values_list(*columns).query.sql_with_params())
+        cursor.execute(*statement)
         return cursor.fetchall()
 
 
