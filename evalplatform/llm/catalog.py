@@ -1,6 +1,8 @@
 """From a model's name to everything needed to call it."""
 
 import os
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,12 +19,18 @@ _SETTING_NAMES = {"reasoning_level": "reasoning level", "inference_temperature":
 _COMMAND_LINE_PREFIXES = ("openai", "anthropic", "gemini")
 
 
+# The command line sets this to supply models that no provider lists, wherever its run names one.
+own_models: ContextVar[Callable[[ModelSpec, str], Target | None] | None] = ContextVar("own_models", default=None)
+
+
 class _CommandLineModel(Value):
     model: Name
     base_url: outbound.HttpUrl
 
 
 def resolve(actor: Actor, spec: ModelSpec, field: str = "") -> Target:
+    if (own := own_models.get()) and (target := own(spec, field)):
+        return target
     name = spec.model_identifier
     listed = actor.visible(LanguageModel).select_related("provider")
     model = listed.filter(provider__model_type=name.model_type, model_name=name.model_name).first()
