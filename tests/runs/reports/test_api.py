@@ -101,7 +101,7 @@ def test_a_resend_with_its_idempotency_key_starts_nothing(editor, body):
 def test_the_estimate_counts_the_calls_that_the_run_then_makes(work, editor, body, model_server):
     body |= {"trials": 3, "judge": spec("judge") | {"ratings": True}}
     unpriced = editor.api.post("evaluations:estimate", body)
-    LanguageModel.objects.update(input_price=1, output_price=10)
+    LanguageModel.objects.update(price={"input": 1, "output": 10})
 
     priced = editor.api.post("evaluations:estimate", body)
 
