@@ -1,6 +1,6 @@
 """Turns a run request into what the run will freeze. Every reason to refuse a run is here, and nothing is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db.models import Count, Q, QuerySet
 
@@ -14,7 +14,7 @@ from evalplatform.bulk import id_list
 from evalplatform.errors import Refused
 from evalplatform.llm.catalog import dropped_settings, resolve
 from evalplatform.llm.messages import Message
-from evalplatform.llm.targets import ModelSpec, Target
+from evalplatform.llm.targets import Target
 from evalplatform.teams.access import Actor
 from evalplatform.teams.models import Role
 from judging.models import Evaluator
@@ -32,7 +32,7 @@ SHARED_SERVICES = "Parallel runs can change the same files and services, which c
 
 @dataclass
 class Selection:
-    """The cases of a run: rows of the library, or the one task of a workflow."""
+    """The cases of a run: rows of the library, or contents that are not in it, such as a workflow's task."""
 
     cases: QuerySet[Case] | None
     contents: list[CaseContent]
@@ -40,6 +40,13 @@ class Selection:
     count: int
     with_items: int = 0
     with_judged_items: int = 0
+    tags: list[list[str]] = field(default_factory=list)  # of the contents
+
+    @classmethod
+    def of(cls, name: str, contents: list[CaseContent], tags: list[list[str]]) -> "Selection":
+        with_items = sum(bool(content.scoring_items) for content in contents)
+        judged = sum(any(not item.check for item in content.scoring_items) for content in contents)
+        return cls(None, contents, name, len(contents), with_items, judged, tags)
 
 
 @dataclass
@@ -72,14 +79,21 @@ class RunPlan:
 
 
 def plan_run(
-    actor: Actor, request: RunRequest, *, draft: AgentVersion | None = None, kind: Run.Kind = Run.Kind.EVALUATION
+    actor: Actor,
+    request: RunRequest,
+    *,
+    draft: AgentVersion | None = None,
+    kind: Run.Kind = Run.Kind.EVALUATION,
+    selection: Selection | None = None,
+    system_prompt: str | None = None,
 ) -> RunPlan:
+    """The command line passes `selection` and `system_prompt` for what it read from files."""
     assert draft is None or not draft.is_draft or kind == Run.Kind.DRAFT_CHECK
     actor.require(Role.EDITOR)
     agent = _agent(actor, request)
     version = draft or (agent.production if agent else None)
-    config = version.config if version else AgentConfig()
-    selection = _selection(actor, request, config)
+    config = version.config if version else AgentConfig(system_prompt=system_prompt or "")
+    selection = selection or _selection(actor, request, config)
     snapshot = _snapshot(actor, request, config)
     scoring = choose_scoring(actor, request, selection)
     parallel_runs = request.parallel_runs or (1 if snapshot.is_live else DEFAULT_PARALLEL_RUNS)
@@ -130,7 +144,7 @@ def _selection(actor: Actor, request: RunRequest, config: AgentConfig) -> Select
         if not workflow:
             raise Refused("This workflow is not in the agent's production version.", "workflow.workflowId")
         task = Message(role="user", content=workflow_task(workflow, choice.inputs))
-        return Selection(None, [CaseContent(messages=[task])], workflow.display_name, 1)
+        return Selection.of(workflow.display_name, [CaseContent(messages=[task])], [[]])
     wanted = set(request.case_ids or [])
     if request.dataset:
         dataset = actor.pick(Dataset, request.dataset.dataset_id, "dataset.datasetId")
@@ -155,12 +169,12 @@ def _snapshot(actor: Actor, request: RunRequest, config: AgentConfig) -> Snapsho
     if not 1 <= len(request.models) <= limits.MODELS_PER_RUN:
         raise Refused(f"A run needs 1 to {limits.MODELS_PER_RUN} models.", "models")
     agentic = request.agentic_inference_config
-    models = [_target(actor, spec, f"models.{index}") for index, spec in enumerate(request.models)]
+    models = [resolve(actor, spec, f"models.{index}") for index, spec in enumerate(request.models)]
     tools = _tools(actor, agentic, config)
     for index, model in enumerate(models):
         if tools and not model.supports_tools:
             raise Refused(f"{model.label} cannot call tools, and this run has some.", f"models.{index}")
-    user_model = _target(actor, agentic.user_model_spec, USER_MODEL) if agentic.user_model_spec else None
+    user_model = resolve(actor, agentic.user_model_spec, USER_MODEL) if agentic.user_model_spec else None
     if user_model and not user_model.can_play_user:
         raise Refused(f"{user_model.label} cannot play the user.", USER_MODEL)
     for tool in tools:
@@ -181,11 +195,6 @@ def _snapshot(actor: Actor, request: RunRequest, config: AgentConfig) -> Snapsho
         trials=request.trials,
         timeout_seconds=request.timeout_seconds,
     )
-
-
-def _target(actor: Actor, spec: ModelSpec, field: str) -> Target:
-    """The command line brings targets of its own, which no provider lists."""
-    return spec if isinstance(spec, Target) else resolve(actor, spec, field)
 
 
 def _tools(actor: Actor, agentic: AgenticConfig, config: AgentConfig) -> list[FrozenTool]:
@@ -223,7 +232,7 @@ def choose_scoring(actor: Actor, request: RunRequest, selection: Selection) -> S
         if ratings or selection.with_judged_items:
             raise Refused(f"Choose a judge: {'ratings' if ratings else 'these scoring items'} need one.", "judge")
         return Scoring(evaluators=evaluators)
-    judge = _target(actor, choice.model, "judge")
+    judge = resolve(actor, choice.model, "judge")
     return Scoring(judge=judge, instructions=choice.instructions, ratings=ratings, evaluators=evaluators)
 
 

@@ -19,7 +19,7 @@ from evalplatform.fields import storable
 from evalplatform.operations.models import Operation
 from evalplatform.teams.access import Actor
 from runs.models import JudgingPass, Result, Run, RunCase
-from runs.planning import RunPlan, plan_run
+from runs.planning import RunPlan, Selection, plan_run
 from runs.request import RunRequest
 from runs.snapshot import Scoring, Snapshot
 
@@ -78,7 +78,7 @@ def store_plan(actor: Actor, plan: RunPlan, **columns: Any) -> Run:
         actor,
         snapshot,
         plan.scoring,
-        map(FrozenCase.of, plan.contents) if plan.cases is None else _freeze(plan.cases),
+        _freeze(plan.selection),
         display_name=request.display_name or name[: limits.NAME_LENGTH],
         kind=plan.kind,
         agent=plan.agent,
@@ -138,7 +138,14 @@ def _shareable(request: RunRequest) -> dict[str, Any]:
     return stored
 
 
-def _freeze(cases: QuerySet[Case]) -> Iterator[FrozenCase]:
+def _freeze(selection: Selection) -> Iterable[FrozenCase]:
+    if selection.cases is not None:
+        return _freeze_stored(selection.cases)
+    tagged = zip(selection.contents, selection.tags, strict=True)
+    return (FrozenCase.of(content, None, jsontext.dumps(sorted(set(tags)))) for content, tags in tagged)
+
+
+def _freeze_stored(cases: QuerySet[Case]) -> Iterator[FrozenCase]:
     tags = defaultdict(list)
     tagged = Case.tags.through.objects.filter(case__in=cases).order_by("tag__name")
     for case_id, name in tagged.values_list("case_id", "tag__name"):

@@ -9,7 +9,7 @@ from evalplatform import jsontext
 from evalplatform.llm.caller import Caller, Watch
 from judging.evaluators import judge_evaluator
 from judging.ratings import judge_ratings
-from judging.rubric import judge_rubric, score_rubric
+from judging.rubric import judge_rubric, reviewed_columns
 from runs.engine.conversation import Progress, Stage
 from runs.snapshot import RATINGS, RUBRIC, Scoring, evaluator_scorer
 
@@ -45,8 +45,7 @@ async def score(
         items, read_state = case.scoring_items, partial(stage.toolbox.read_state, progress.tool_state)
         judged = await judge_rubric(caller, scoring.judge, scoring.instructions, items, messages, read_state)
         if judged.status == "valid":
-            passed = [reviews.get(index, verdict.passed) for index, verdict in enumerate(judged.verdicts)]
-            figures = {**score_rubric(items, passed)._asdict(), "marks": "".join("01"[mark] for mark in passed)}
+            figures = reviewed_columns(items, judged.verdicts, reviews)
     elif scorer == RATINGS:
         assert scoring.judge
         judged = await judge_ratings(caller, scoring.judge, scoring.instructions, messages)
