@@ -1,6 +1,6 @@
 """Adding, changing and deleting cases and datasets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from django.db import transaction
@@ -104,16 +104,25 @@ def _require_room(dataset: Dataset, added: int) -> None:
         raise Refused(TOO_MANY_CASES, "cases")
 
 
-def _fill(actor: Actor, cases: Sequence[Case], rows: Sequence[CaseRow]) -> None:
+def shared_persona_of(actor: Actor) -> Callable[[CaseRow], Persona | None]:
+    """Finds the persona that a row names, looking each one up once."""
     by_id = cache(partial(actor.pick, Persona, field="personaId"))
     by_name = cache(partial(_persona_named, actor))
+
+    def persona_of(row: CaseRow) -> Persona | None:
+        if shared := row.shared_persona:
+            return by_name(shared.display_name, shared.description)
+        return by_id(row.persona_id) if row.persona_id else None
+
+    return persona_of
+
+
+def _fill(actor: Actor, cases: Sequence[Case], rows: Sequence[CaseRow]) -> None:
+    persona_of = shared_persona_of(actor)
     for case, row in zip(cases, rows, strict=True):
         case.set_content(row.content())
         case.exported_tools = row.tools
-        if shared := row.shared_persona:
-            case.shared_persona_id = by_name(shared.display_name, shared.description).pk
-        else:
-            case.shared_persona_id = row.persona_id and by_id(row.persona_id).pk
+        case.shared_persona_id = persona.pk if (persona := persona_of(row)) else None
 
 
 def _persona_named(actor: Actor, name: str, description: str | None) -> Persona:

@@ -69,6 +69,12 @@ def _twin(model: ModelReport, earlier: list[ModelReport]) -> int | None:
 def _finding(comparison: Comparison, allow_inconclusive: bool) -> Finding:
     # Any other doubt means that the two sides were not fairly compared, which more cases would not mend.
     excused = allow_inconclusive and comparison.doubt == "too_few_cases"
-    exit = Exit.PASSED if comparison.passed or excused else Exit.FAILED if comparison.verdict == "worse" else Exit.UNDECIDED
+    exit = (
+        Exit.PASSED
+        if comparison.passed or excused
+        else Exit.FAILED
+        if comparison.verdict == "worse"
+        else Exit.UNDECIDED
+    )
     label = comparison.candidate.label
     return Finding(f"{label}: against the baseline", exit, f"{label}: {comparison.verdict}. {comparison.reason}")
