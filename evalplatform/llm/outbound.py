@@ -1,11 +1,9 @@
 """All HTTP that leaves this server: guarded at connect time, and bounded in time and size."""
 
 import asyncio
-import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
-from urllib.parse import quote
 
 import aiohttp
 from aiohttp.abc import ResolveResult
@@ -144,11 +142,16 @@ def redact(text: str, key: str) -> str:
     if not key.strip():
         return text
     secret = key.split()[-1]  # the part that matters of "Bearer …"
-    escaped = json.dumps(secret)[1:-1]
-    forms = dict.fromkeys([key, secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")])
-    pattern = "|".join(map(re.escape, forms))
+    pattern = f"{re.escape(key)}|{''.join(map(_however_escaped, secret))}"
     # A placeholder such as "x" must not eat the letters of ordinary words.
     return re.sub(pattern if len(secret) >= _SHORT_KEY else rf"(?<!\w)(?:{pattern})(?!\w)", "[key]", text)
+
+
+def _however_escaped(character: str) -> str:
+    """JSON writers differ in what they escape (.NET writes + as \\u002B), and JSON may be quoted inside JSON."""
+    if character.isalnum():
+        return character
+    return rf"(?:\\{{0,3}}{re.escape(character)}|(?i:\\{{1,2}}u{ord(character):04x}|%{ord(character):02x}))"
 
 
 def _checked_url(text: str) -> str:
