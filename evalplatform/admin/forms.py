@@ -64,6 +64,11 @@ def refusals_shown_on(form: forms.BaseForm, fields: Mapping[str, str] | None = N
     except Forbidden:
         raise
     except Refused as refusal:
-        for problem in refusal.problems:
-            name = next((name for prefix, name in (fields or {}).items() if problem.field.startswith(prefix)), None)
-            form.add_error(name if name in form.fields else None, problem.message)
+        show_refusal(form, refusal, fields)
+
+
+def show_refusal(form: forms.BaseForm, refusal: Refused, fields: Mapping[str, str] | None = None) -> None:
+    """For work that waits on the network, and so must not hold a transaction."""
+    for problem in refusal.problems:
+        name = next((name for prefix, name in (fields or {}).items() if problem.field.startswith(prefix)), None)
+        form.add_error(name if name in form.fields else None, problem.message)

@@ -8,7 +8,8 @@ from evalplatform import jsontext
 from evalplatform.schemas import JsonSchema
 from evalplatform.values import JsonObject, Value
 
-ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
+ToolName = Annotated[str, StringConstraints(pattern=TOOL_NAME)]
 
 
 class ToolCall(Value):
