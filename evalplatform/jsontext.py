@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Hashable
 from typing import Any
 
 from evalplatform import limits
@@ -41,6 +42,15 @@ def dumps(value: Any) -> str:
 def readable(value: Any, indent: int | None = None) -> str:
     """JSON for a person or a model to read."""
     return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def canonical(value: Any) -> Hashable:
+    """Equal exactly when two JSON values are: key order does not count, 1 is 1.0, and true is not 1."""
+    if isinstance(value, dict):
+        return frozenset((key, canonical(part)) for key, part in value.items())
+    if isinstance(value, list):
+        return tuple(map(canonical, value))
+    return (bool, value) if isinstance(value, bool) else value
 
 
 def check_depth(value: Any) -> None:

@@ -60,6 +60,8 @@ def _validator(text: str) -> Any:
     import jsonschema
     import referencing
 
+    if len(text) > limits.SCHEMA_BYTES:
+        raise ValueError(f"A JSON Schema may be at most {limits.SCHEMA_BYTES // limits.MEBIBYTE} MiB.")
     schema = json.loads(text)
     draft: Any = jsonschema.Draft202012Validator
     if isinstance(schema.get("$schema"), str):
@@ -116,6 +118,8 @@ def _check_syntax(schema: Any, draft: Any) -> None:
         draft.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
         raise ValueError(f"Not a valid JSON Schema: {error.json_path}: {error.message[:_PROBLEM_LENGTH]}") from None
+    except RecursionError:
+        raise ValueError("The schema is nested too deeply.") from None
 
 
 def _resolve(resolver: Any, reference: Any) -> Any:
@@ -148,7 +152,7 @@ def _seconds_left() -> float:
 
 @cache
 def _time_limited(draft: Any) -> Any:
-    """The draft's validator, with the keywords that match patterns replaced and a deadline on all of them."""
+    """The draft's validator, with the keywords that could stall replaced and a deadline on all of them."""
     import jsonschema
 
     def matches(pattern: str, text: str) -> bool:
@@ -170,6 +174,11 @@ def _time_limited(draft: Any) -> Any:
             schema = {"properties": dict.fromkeys([*schema.get("properties", ()), *matched])}
         return draft.VALIDATORS["additionalProperties"](validator, allowed, instance, schema)
 
+    def unique_items(validator: Any, wanted: bool, instance: Any, schema: JsonObject) -> Iterator[Any]:
+        # jsonschema compares every pair of objects.
+        if wanted and isinstance(instance, list) and len(set(map(jsontext.canonical, instance))) < len(instance):
+            yield jsonschema.ValidationError(f"{instance!r} has non-unique elements")
+
     def timed(apply: Any) -> Any:
         def keyword(*arguments: Any) -> Any:
             _seconds_left()
@@ -182,5 +191,6 @@ def _time_limited(draft: Any) -> Any:
         "pattern": pattern,
         "patternProperties": pattern_properties,
         "additionalProperties": additional_properties,
+        "uniqueItems": unique_items,
     }
     return jsonschema.validators.extend(draft, {name: timed(apply) for name, apply in keywords.items()})
