@@ -84,6 +84,7 @@ INTERFACE_MODULES = [
     "runs.admin",
     "runs.api",
     "runs.review.admin",
+    "runs.review.api",
     "runs.workspace",
     "runs.evolution.admin",
     "runs.evolution.api",

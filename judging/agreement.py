@@ -52,7 +52,8 @@ class Tally(NamedTuple):
             return None
         value, _ = _kappa(*self)
         centre, error = _kappa(*(count + _PADDING for count in self))
-        low, high = max(centre - _Z * error, -1), min(centre + _Z * error, 1)
+        reach = _Z * error + 0.5 / self.size  # with a continuity correction, since counts move in whole steps
+        low, high = max(centre - reach, -1), min(centre + reach, 1)
         return Estimate(value, (min(low, value), max(high, value)))
 
 

@@ -104,12 +104,7 @@ def _state(check: Check, read_state: ReadState) -> ItemVerdict:
 
 
 def _same(left: Any, right: Any) -> bool:
-    """Equal as JSON, where true is not 1."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_same, left, right))
-    return isinstance(left, bool) == isinstance(right, bool) and left == right
+    return jsontext.canonical(left) == jsontext.canonical(right)
 
 
 def _quoted(value: Any) -> str:
