@@ -49,15 +49,17 @@ def export_cases(name: str, format: str, cases: QuerySet[Case]) -> StreamingHttp
 
 
 def template(format: str) -> StreamingHttpResponse:
+    if format == "jsonl":
+        return tables.jsonl_response("cases-template", _EXAMPLES)
     return _Sheet(_EXAMPLES, format).response("cases-template", _EXAMPLES)
 
 
 def _rows(cases: QuerySet[Case]) -> Iterator[JsonObject]:
     ids = iter(cases.order_by("pk").values_list("pk", flat=True))
     while batch := list(islice(ids, _BATCH)):
-        tags = tagging.names_by_case(batch)
+        tags = tagging.tags_by_case(batch)
         for case in Case.objects.filter(pk__in=batch).select_related("shared_persona").defer("task").order_by("pk"):
-            yield _row(case, tags[case.pk])
+            yield _row(case, list(tags[case.pk]))
 
 
 def _row(case: Case, tags: list[str]) -> JsonObject:

@@ -34,7 +34,7 @@ def create_dataset(actor: Actor, display_name: str, rows: Sequence[CaseRow]) -> 
 
 
 def delete_dataset(dataset: Dataset) -> None:
-    if dataset.agent and dataset == dataset_of(dataset.agent):
+    if dataset.is_agents_own:
         raise Conflict("An agent keeps its own dataset. Delete its cases, or the agent, instead.")
     dataset.delete()
 
@@ -65,6 +65,11 @@ def save_case(actor: Actor, case: Case, row: CaseRow) -> None:
     case.save()
     case.tags.clear()
     tagging.tag_new_cases(actor, {case.pk: row.tags})
+
+
+def row_of(case: Case) -> CaseRow:
+    tags = list(tagging.tags_by_case([case.pk])[case.pk])
+    return CaseRow(**dict(case.content), tags=tags, persona_id=case.shared_persona_id, tools=case.exported_tools)
 
 
 def search(cases: QuerySet[Case], text: str) -> QuerySet[Case]:

@@ -25,6 +25,11 @@ class Dataset(ProjectOwned):
     def __str__(self) -> str:
         return self.display_name
 
+    @property
+    def is_agents_own(self) -> bool:
+        """Whether it is the one that was made with its agent."""
+        return bool(self.agent_id) and not Dataset.objects.filter(agent=self.agent_id, pk__lt=self.pk).exists()
+
 
 class Tag(ProjectOwned):
     name = Line()

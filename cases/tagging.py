@@ -28,12 +28,13 @@ def join_names(names: Iterable[str]) -> str:
     return ", ".join('"' + name.replace('"', '""') + '"' if _NEEDS_QUOTES.search(name) else name for name in names)
 
 
-def names_by_case(case_ids: Sequence[int]) -> dict[int, list[str]]:
-    """In the order that they were given."""
-    names = defaultdict(list)
-    for case_id, name in Tagging.objects.filter(case__in=case_ids).order_by("pk").values_list("case", "tag__name"):
-        names[case_id].append(name)
-    return names
+def tags_by_case(case_ids: Sequence[int]) -> dict[int, dict[str, int]]:
+    """The ids of each case's tags by name, in the order that they were given."""
+    tags: dict[int, dict[str, int]] = defaultdict(dict)
+    links = Tagging.objects.filter(case__in=case_ids).order_by("pk")
+    for case_id, name, tag_id in links.values_list("case", "tag__name", "tag"):
+        tags[case_id][name] = tag_id
+    return tags
 
 
 def tag_new_cases(actor: Actor, names: Mapping[int, Sequence[str]]) -> None:
@@ -75,8 +76,13 @@ def delete_tag(actor: Actor, tag: Tag) -> None:
     tag.delete()
 
 
+def reserved_dataset(actor: Actor, cases: QuerySet[Case]) -> Dataset | None:
+    """One that holds some of the cases and that the actor may not edit."""
+    return actor.visible(Dataset).exclude(pk__in=actor.editable(Dataset)).filter(pk__in=cases.values("dataset")).first()
+
+
 def require_edit_of_all(actor: Actor, cases: QuerySet[Case]) -> None:
-    if reserved := actor.visible(Dataset).exclude(pk__in=actor.editable(Dataset)).filter(cases__in=cases).first():
+    if reserved := reserved_dataset(actor, cases):
         raise Forbidden(f"This would change cases in “{reserved}”, which only that agent's editors and admins may do.")
 
 

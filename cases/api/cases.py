@@ -61,7 +61,7 @@ class Cases(Resource):
         return next(self.present_page([obj]))
 
     def present_page(self, objects: Sequence[Case]) -> Iterator[CaseReply]:
-        tags = tagging.names_by_case([case.pk for case in objects])
+        tags = tagging.tags_by_case([case.pk for case in objects])
         for case in objects:
             yield CaseReply(
                 id=case.pk,
@@ -69,7 +69,7 @@ class Cases(Resource):
                 task=case.content.task,
                 messages=write_messages(case.content.messages),
                 scoring_items=case.content.scoring_items,
-                tags=tags[case.pk],
+                tags=list(tags[case.pk]),
                 persona=case.content.persona,
                 persona_id=case.shared_persona_id,
                 metadata=case.content.metadata,

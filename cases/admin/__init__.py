@@ -1,0 +1,3 @@
+from cases.admin import bulk, editing, importing, listing, registry, tags
+
+__all__ = ["bulk", "editing", "importing", "listing", "registry", "tags"]
