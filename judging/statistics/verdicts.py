@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from evalplatform import limits
@@ -24,10 +25,11 @@ class Side:
     total: int  # results, valid or not
     timeouts: Mapping[Any, int] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def valid(self) -> int:
         return sum(map(len, self.scores.values()))
 
+    @cached_property
     def means(self) -> dict[Hashable, float]:
         return {case: sum(scores) / len(scores) for case, scores in self.scores.items() if scores}
 
@@ -47,7 +49,7 @@ class Decision:
 
 
 def decide(candidate: Side, baseline: Side, margin: float = DEFAULT_MARGIN, *, same_judge: bool = True) -> Decision:
-    ours, theirs = candidate.means(), baseline.means()
+    ours, theirs = candidate.means, baseline.means
     difference = paired_difference(ours, theirs)
     strict = paired_difference(ours | candidate.means_of_timed_out_cases(), theirs) if candidate.timeouts else None
     undecided = Decision("inconclusive", None, difference, strict)

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from evalplatform.errors import Refused
 from evalplatform.values import Value
-from judging.statistics.averages import average_score
-from judging.statistics.intervals import Interval
+from judging.statistics.intervals import Interval, Sample
 from judging.statistics.verdicts import DEFAULT_MARGIN, PASSING, Doubt, Verdict, decide
 from runs.models import Run
 from runs.reports.changes import SnapshotChange, same_model, scoring_changes, snapshot_changes
 from runs.reports.figures import AverageScore
 from runs.reports.metrics import Metric, metrics_of, pick_metric, shown_pass
 from runs.reports.pairing import ComparedCase, Contender, Trials, moved_cases, pooled_medians
+from runs.reports.scores import collector_paused
 from runs.reports.wording import explain
 from runs.snapshot import RECORDED, RUBRIC
 
@@ -54,6 +54,7 @@ class Comparison(ComparisonVerdict):
     flaky: list[ComparedCase]
 
 
+@collector_paused()
 def compare(
     candidate: Run,
     baseline: Run,
@@ -144,7 +145,8 @@ def _shares_a_judged_item(candidate: Run, baseline: Run) -> bool:
 
 
 def _compared_model(contender: Contender, own: Trials, other: Trials) -> ComparedModel:
-    sample = average_score(scores for case, scores in own.side.scores.items() if case in other.valid)
+    paired = [mean for case, mean in own.side.means.items() if case in other.valid]
+    sample = Sample.of(paired, 0, 100) if paired else None
     return ComparedModel(
         evaluation_id=contender.run.pk,
         display_name=contender.run.display_name,

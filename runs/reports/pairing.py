@@ -4,17 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal
 
 from evalplatform.errors import Refused
 from evalplatform.values import Value
 from judging.statistics.verdicts import Side
-from runs.models import Result, Run, RunCase
+from runs.models import Result, Run
 from runs.reports.metrics import Metric
-from runs.reports.scores import Medians, Score, plain_rows, read_scores, usage_medians, values_of
+from runs.reports.scores import Medians, Score, plain_rows, read_scores, usage_medians
 from runs.snapshot import RATINGS
 
 Movement = Literal["fixed", "broken", "flaky"]
+
+_RESULT, _PASSED, _VETOED = attrgetter("result"), attrgetter("passed"), attrgetter("vetoed")
+_MERIT = attrgetter("value", "passed")
 
 
 class CaseSide(Value):
@@ -68,15 +72,15 @@ class Trials:
     def __init__(self, scores: list[Score], fingerprints: dict[int, str]) -> None:
         self.valid: dict[str, list[Score]] = defaultdict(list)
         values: dict[str, list[float]] = defaultdict(list)
-        timeouts: Counter[str] = Counter()
-        self.cases = {fingerprints[score.case] for score in scores}
+        unscored = []
         for score in scores:
-            case = fingerprints[score.case]
-            if score.value is not None:
-                self.valid[case].append(score)
-                values[case].append(score.value)
-            elif score.timed_out:
-                timeouts[case] += 1
+            if (value := score.value) is None:
+                unscored.append(score)
+            else:
+                self.valid[case := fingerprints[score.case]].append(score)
+                values[case].append(value)
+        self.cases = {fingerprints[score.case] for score in unscored}.union(values)
+        timeouts = Counter(fingerprints[score.case] for score in unscored if score.timed_out)
         self.side = Side(values, len(scores), timeouts)
 
 
@@ -90,22 +94,35 @@ def pooled_medians(metric: Metric, one: Contender, other: Contender) -> dict[int
 
 def moved_cases(run: Run, candidate: Trials, baseline: Trials) -> dict[Movement, list[ComparedCase]]:
     """Newly failing vetoes come first in each list, then the largest changes."""
-    found = []
-    for case, ours in candidate.valid.items():
-        if (theirs := baseline.valid.get(case)) and (movement := _movement(ours, theirs)):
-            found.append((movement, ours, theirs))
-    names = {pk: rest for pk, *rest in plain_rows(RunCase.objects.filter(run=run), "pk", "case_id", "title") if found}
+    names = {row[0]: row[1:] for row in plain_rows(run.cases.all(), "pk", "case_id", "title")}
     moved: dict[Movement, list[ComparedCase]] = {"fixed": [], "broken": [], "flaky": []}
-    for movement, ours, theirs in found:
-        moved[movement].append(_compared_case(*names[ours[0].case], ours, theirs))
+    for case, ours in candidate.valid.items():
+        if not (theirs := baseline.valid.get(case)):
+            continue
+        new_veto = any(map(_VETOED, ours)) and not any(map(_VETOED, theirs))
+        if not (movement := _movement(set(map(_PASSED, ours)), set(map(_PASSED, theirs)), new_veto)):
+            continue
+        now, before = candidate.side.means[case], baseline.side.means[case]
+        improved = now > before and not new_veto
+        case_id, title = names[ours[0].case]
+        moved[movement].append(
+            ComparedCase(
+                case_id=case_id,
+                title=title,
+                new_veto=new_veto,
+                difference=now - before,
+                candidate=_case_side(ours, now, best=improved),
+                baseline=_case_side(theirs, before, best=not improved),
+            )
+        )
     for cases in moved.values():
         cases.sort(key=lambda case: (not case.new_veto, -abs(case.difference), case.candidate.result_id))
     return moved
 
 
-def _movement(ours: list[Score], theirs: list[Score]) -> Movement | None:
-    now, before = {trial.passed for trial in ours}, {trial.passed for trial in theirs}
-    if True not in now and _new_veto(ours, theirs):
+def _movement(now: set[bool], before: set[bool], new_veto: bool) -> Movement | None:
+    """Takes the outcomes of each side's trials."""
+    if new_veto and True not in now:
         return "broken"
     if len(now) > 1 or len(before) > 1:
         return "flaky"
@@ -114,30 +131,12 @@ def _movement(ours: list[Score], theirs: list[Score]) -> Movement | None:
     return "fixed" if True in now else "broken"
 
 
-def _new_veto(ours: list[Score], theirs: list[Score]) -> bool:
-    return any(trial.vetoed for trial in ours) and not any(trial.vetoed for trial in theirs)
-
-
-def _compared_case(case_id: int | None, title: str, ours: list[Score], theirs: list[Score]) -> ComparedCase:
-    now, before = sum(values_of(ours)) / len(ours), sum(values_of(theirs)) / len(theirs)
-    new_veto = _new_veto(ours, theirs)
-    improved = now > before and not new_veto
-    return ComparedCase(
-        case_id=case_id,
-        title=title,
-        new_veto=new_veto,
-        difference=now - before,
-        candidate=_case_side(ours, now, best=improved),
-        baseline=_case_side(theirs, before, best=not improved),
-    )
-
-
 def _case_side(trials: list[Score], score: float, *, best: bool) -> CaseSide:
-    shown = (max if best else min)(trials, key=lambda trial: (not trial.vetoed, trial.value, trial.passed))
+    shown = max(trials, key=_MERIT) if best else next(filter(_VETOED, trials), None) or min(trials, key=_MERIT)
     return CaseSide(
         result_id=shown.result,
-        result_ids=sorted([trial.result for trial in trials]),
+        result_ids=sorted(map(_RESULT, trials)),
         score=score,
-        passes=[trial.passed for trial in trials].count(True),
+        passes=sum(map(_PASSED, trials)),
         valid=len(trials),
     )

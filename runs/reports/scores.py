@@ -1,7 +1,10 @@
 """Each result's score on one metric. Reports, grids, comparisons and data items all read scores through here."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from statistics import median
 from typing import Any, Literal, NamedTuple
 
@@ -38,9 +41,25 @@ class Score(NamedTuple):
     measured_efficiency: float | None = None
 
 
+# Takes every field as one tuple, in a third of the time that Score(…) needs.
+_score: Callable[[tuple[Any, ...]], Score] = partial(tuple.__new__, Score)
+
+
 class Medians(NamedTuple):
     tokens: float | None  # None if no result of the case has its tokens measured
     calls: float
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Rows by the hundred thousand hold no cycles, yet searching them for some would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def plain_rows(queryset: QuerySet, *columns: Any) -> list[Any]:
@@ -82,7 +101,8 @@ def read_scores(
             scaled = 100 * ((value - least) / (most - least)) if most > least else 100
             scores.append(Score(pk, case, model, "valid", scaled, value == most))
         else:
-            scores.append(Score(pk, case, model, "valid", value, bool(passed), bool(vetoed), marks))
+            row = pk, case, model, "valid", value, passed == 1, vetoed == 1, marks, False, None, None, None
+            scores.append(_score(row))
     return scores
 
 
@@ -127,7 +147,7 @@ def _ratings(joined: QuerySet, medians: Mapping[int, Medians], unjudged: ScoreSt
             value = ratings_score(correctness, efficiency, measured)
             passed = value > 0
         scores.append(
-            Score(pk, case, model, status, value, passed, False, "", False, correctness, efficiency, measured)
+            _score((pk, case, model, status, value, passed, False, "", False, correctness, efficiency, measured))
         )
     return scores
 

@@ -1,9 +1,12 @@
 """A run's report, without working it out more often than needed. Reading one never writes to the database."""
 
 from collections.abc import Sequence
+from contextlib import closing, suppress
+from threading import Thread
 from typing import Any
 
 from django.core.cache import cache
+from django.db import IntegrityError, connection
 from django.dispatch import receiver
 
 from runs.ending import run_finished
@@ -15,7 +18,7 @@ from runs.reports.tally import build_report
 
 KEPT_SECONDS = 3600
 # While a run of this size is active, its revision changes faster than its report can be worked out.
-_LARGE_RUN = 5_000
+_LARGE_RUN = 10_000
 _RESULTS_PER_SECOND_OF_LAG = 5_000
 
 
@@ -46,7 +49,20 @@ def summaries(runs: Sequence[Run]) -> dict[int, Summary]:
 
 
 @receiver(run_finished)
-def store_report(run: Run, **kwargs: Any) -> None:
+def _store_when_finished(run: Run, **kwargs: Any) -> None:
+    if run.total < _LARGE_RUN:
+        store_report(run)
+    else:
+        # The sender is a request, or the thread that renews a worker's leases. Neither can wait for seconds.
+        Thread(target=_store_apart, args=[run], name="report").start()
+
+
+def _store_apart(run: Run) -> None:
+    with closing(connection), suppress(IntegrityError):  # the run was deleted meanwhile
+        store_report(run)
+
+
+def store_report(run: Run) -> None:
     # The revision was read before the rows, so a change in between only makes the stored report count as old.
     if run.active:
         return

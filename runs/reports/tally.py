@@ -20,13 +20,14 @@ from runs.reports.figures import (
 )
 from runs.reports.metrics import Metric, metrics_of
 from runs.reports.progress import progress
-from runs.reports.scores import Score, read_scores, valid_by_case, values_of
+from runs.reports.scores import Score, collector_paused, read_scores, valid_by_case, values_of
 from runs.snapshot import RATINGS, RUBRIC
 
 _TOTALS = ("input_tokens", "cached_input_tokens", "output_tokens", "tool_calls", "user_turns", "duration_seconds")
 _PARTIES = ("model", "user", "tools")
 
 
+@collector_paused()
 def build_report(run: Run, judging_pass: JudgingPass) -> Report:
     models = _usage_by_model(run, judging_pass)
     by_tag, most_failed = [], []
