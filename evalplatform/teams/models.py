@@ -141,7 +141,7 @@ class AuditEntry(ProjectOwned):
     detail = Text(blank=True)
 
     class Meta:
-        verbose_name_plural = "audit trail"
+        verbose_name_plural = "audit entries"
 
     def __str__(self) -> str:
         return f"{self.username} {self.action} {self.object_name}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.apps import apps
 from django.contrib.auth.models import User
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
 
 from cases.content import CaseContent
@@ -31,6 +31,7 @@ class Samples:
     marker: str
     url: str
 
+    @transaction.atomic  # rows point at each other, and foreign keys are checked at the end
     def __post_init__(self):
         self.text = self.marker + MARKUP
         self.project = Project.objects.create(pk=self.pk, slug=f"project-{self.pk}", name=self.text)

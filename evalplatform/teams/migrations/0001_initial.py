@@ -76,7 +76,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "verbose_name_plural": "audit trail",
+                "verbose_name_plural": "audit entries",
             },
         ),
         migrations.CreateModel(
