@@ -10,7 +10,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/evalplatform demo
+	$(BIN)/evalplatform demo $(ARGS)
 
 test: install
 	$(BIN)/pytest --numprocesses auto $(ARGS)

@@ -8,4 +8,4 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalplatform.settings")
     from django.core.management import execute_from_command_line
 
-    execute_from_command_line(["evalplatform", *sys.argv[1:]])
+    execute_from_command_line(sys.argv)

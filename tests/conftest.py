@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
@@ -10,6 +12,7 @@ from evalplatform.teams.models import Membership, Project, Role
 from tests.support.api import Api
 from tests.support.postgres import postgres, postgres_url  # noqa: F401
 from tests.support.servers import ModelServer, Server
+from tests.support.work import work_until, work_until_idle
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -89,6 +92,15 @@ def provider(project, model_server):
 @pytest.fixture
 def work(transactional_db):
     """`work()` runs the workers' lanes in this process until nothing is left to do."""
-    from tests.support.work import work_until_idle
-
     return work_until_idle
+
+
+@pytest.fixture
+def workers(transactional_db):
+    """Keeps the workers' lanes running beside the test."""
+    stop = threading.Event()
+    thread = threading.Thread(target=work_until, args=[stop.is_set])
+    thread.start()
+    yield
+    stop.set()
+    thread.join()

@@ -127,7 +127,7 @@ def _rate(figures: MetricFigures) -> str:
     low, high = figures.pass_rate_interval
     most = max(figures.pass_k, key=int, default="1")
     every_time = f", pass^{most} {figures.pass_k[most]:.0%}" if most != "1" else ""
-    return f"{figures.pass_rate:.0%} ({low:.0%}–{high:.0%}){every_time}"
+    return f"{figures.pass_rate:.1%} ({low:.1%}–{high:.1%}){every_time}"
 
 
 def _notes(evaluation: Evaluation) -> Iterator[str]:

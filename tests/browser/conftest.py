@@ -1,6 +1,5 @@
 import os
 import shutil
-import threading
 from urllib.parse import urlsplit
 
 import pytest
@@ -42,16 +41,3 @@ def open_page(live_server, browser):
 
     yield open_for
     assert faults == []
-
-
-@pytest.fixture
-def workers(transactional_db):
-    """Keeps the workers' lanes running beside the test."""
-    from tests.support.work import work_until
-
-    stop = threading.Event()
-    thread = threading.Thread(target=work_until, args=[stop.is_set])
-    thread.start()
-    yield
-    stop.set()
-    thread.join()

@@ -1,0 +1,200 @@
+import gc
+import json
+from xml.etree import ElementTree
+
+import pytest
+from aiohttp import web
+from django.core import serializers
+from django.core.management import CommandError, call_command
+
+from evalplatform.teams.models import Secret
+from judging.models import Evaluator
+from runs.models import Run, RunCase
+from tests.support.runs import dataset_with
+from tests.support.servers import Call
+from tools.models import Store, Tool
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def wanting_yes(count):
+    return [
+        {"task": f"Case {n}", "scoringItems": [{"check": {"type": "equals", "value": "yes"}}]} for n in range(count)
+    ]
+
+
+def yes_except(*numbers):
+    return lambda body: "no" if int(body["messages"][-1]["content"].split()[1]) in numbers else "yes"
+
+
+def unavailable(body):
+    return web.Response(status=503, headers={"Retry-After": "0"})
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `evalplatform run`, and gives its exit code and everything that it printed."""
+
+    def call(*arguments):
+        code, message = 0, ""
+        try:
+            call_command("run", *map(str, arguments))
+        except SystemExit as exit:
+            code = exit.code
+        except CommandError as error:
+            code, message = error.returncode, str(error)
+        gc.unfreeze()
+        call.printed = capsys.readouterr()
+        return code, call.printed.out + call.printed.err + message
+
+    return call
+
+
+@pytest.fixture
+def run(command, tmp_path, model_server):
+    def run_cases(cases, *arguments):
+        path = tmp_path / "cases.jsonl"
+        path.write_text("\n".join(map(json.dumps, cases)))
+        return command(path, "--model", "openai/agent", "--base-url", model_server.url, *arguments)
+
+    return run_cases
+
+
+def test_it_prints_the_evaluation_and_stores_the_run_but_not_the_key(run, command, model_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-CANARY")
+    (tmp_path / "prompt.txt").write_text("\ufeffBe kind.")
+    case = {"task": "Hi", "tags": ["a"], "scoringItems": [{"text": "Greets."}]}
+
+    code, _ = run(
+        [case], "--judge", "openai/judge", "--system-prompt", tmp_path / "prompt.txt", "--json", "--trials", 2
+    )
+
+    evaluation = json.loads(command.printed.out)
+    assert (code, evaluation["status"], evaluation["models"][0]["rubric"]["valid"]) == (0, "completed", 2)
+    assert model_server.requests_to("agent")[0]["messages"][0] == {"role": "system", "content": "Be kind."}
+    assert model_server.received[0].headers["Authorization"] == "Bearer sk-CANARY"
+    assert RunCase.objects.get().tags == ["a"]
+    assert "CANARY" not in serializers.serialize("json", Run.objects.all())
+    assert not Secret.objects.exists()
+
+
+@pytest.mark.parametrize(("bar", "code"), [(75, 0), (75.1, 1)])
+def test_fail_under(run, model_server, bar, code):
+    model_server.scripts["agent"] = yes_except(0)
+
+    assert run(wanting_yes(4), "--fail-under", bar)[0] == code
+
+
+def test_one_pass_and_three_provider_errors_pass_no_gate(run, model_server):
+    model_server.scripts["agent"] = lambda body: "yes" if "0" in body["messages"][0]["content"] else unavailable(body)
+
+    code, printed = run(wanting_yes(4), "--fail-under", 50, "--allow-inconclusive")
+
+    assert code == 3
+    assert "1/4" in printed
+    assert "3 × model_error" in printed
+
+
+@pytest.mark.parametrize(
+    ("count", "script", "flags", "code", "said"),
+    [
+        (120, yes_except(), [], 0, "no_worse"),
+        (40, yes_except(*range(20)), ["--allow-inconclusive"], 1, "Broken for agent: Case"),
+        (5, yes_except(), [], 3, "inconclusive"),
+        (5, yes_except(), ["--allow-inconclusive"], 0, "inconclusive"),
+        (5, unavailable, ["--allow-inconclusive"], 3, "0/5 valid"),
+    ],
+)
+def test_the_baseline_gate(run, model_server, count, script, flags, code, said):
+    model_server.scripts["agent"] = yes_except()
+    run(wanting_yes(count))
+    model_server.scripts["agent"] = script
+
+    exit_code, printed = run(wanting_yes(count), "--baseline", Run.objects.get().pk, *flags)
+
+    assert exit_code == code
+    assert said in printed
+
+
+@pytest.mark.parametrize(
+    ("cases", "flags", "said"),
+    [
+        ([{"task": "Hi", "scoringItems": [{"text": "Greets."}]}], [], "Choose a judge"),
+        ([{"task": "Hi"}], [], "nothing to score with"),
+        ([{"task": "Hi", "scoringItems": [{"text": "A", "weight": -1}]}], [], "weight"),
+        (wanting_yes(1), ["--baseline", 99], "no evaluation with id 99"),
+        (wanting_yes(1), ["--metric", "charm"], "charm"),
+        (wanting_yes(1), ["--trials", 21], "trials"),
+        (wanting_yes(1), ["--judge", "nobody"], "openai/NAME"),
+        (wanting_yes(1), ["--junit", "/no/such/folder/junit.xml"], "Cannot write"),
+        (wanting_yes(1), ["--system-prompt", "missing.txt"], "Cannot read missing.txt"),
+    ],
+)
+def test_bad_input_exits_2_before_anything_is_stored_or_called(run, model_server, cases, flags, said):
+    code, printed = run(cases, *flags)
+
+    assert (code, Run.objects.count(), model_server.received) == (2, 0, [])
+    assert said in printed
+
+
+def test_hostile_text_stays_text_in_the_terminal_junit_and_markdown(run, model_server, tmp_path):
+    hostile = "[bold]\x1b[2J\0</a>]]> | ![x](y)"
+    model_server.scripts["judge"] = lambda body: {"item_1": {"reason": hostile, "steps": [], "passed": False}}
+    junit, summary = tmp_path / "junit.xml", tmp_path / "summary.md"
+    flags = ["--judge", "openai/judge", "--name", hostile, "--junit", junit, "--summary", summary, "--fail-under", 1]
+
+    code, printed = run([{"task": hostile, "scoringItems": [{"text": "Greets."}]}], *flags)
+
+    shown = "[bold]\ufffd[2J\ufffd</a>]]> | ![x](y)"
+    root = ElementTree.parse(junit).getroot()
+    assert (code, root.get("tests"), root.get("failures")) == (1, "2", "2")
+    assert root.find("testsuite[@name='agent']/testcase/failure").text == f"Greets.: {shown}"
+    assert shown in printed
+    assert r"\</a\>\]\]\> \| \!\[x\](y)" in summary.read_text()
+
+
+def test_a_config_file_brings_tools_a_user_and_evaluators(run, command, model_server, tmp_path):
+    model = {"modelType": "OPENAI_API"}
+    implementation = {"type": "store", "store": "Shop", "operation": "find", "collection": "orders"}
+    judged_by = {"modelIdentifier": model | {"modelName": "judge"}}
+    config = {
+        "stores": [{"displayName": "Shop", "document": "shop.json"}],
+        "tools": [{"toolName": "list_orders", "implementation": implementation}],
+        "evaluators": [{"displayName": "Tone", "params": {"prompt": "Kind?", "judgmentScores": {"y": 1, "n": 0}}}],
+        "agenticInferenceConfig": {
+            "userModelSpec": {"modelIdentifier": model | {"modelName": "user"}},
+            "maxUserTurns": 2,
+        },
+    }
+    config["evaluators"][0] |= judged_by
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "shop.json").write_text('{"orders": [{"item": "teapot"}]}')
+    model_server.scripts["agent"] = lambda body: (
+        "Ok" if body["messages"][-1]["role"] == "tool" else Call("list_orders", {})
+    )
+
+    for _ in range(2):
+        assert run([{"task": "Hi"}], "--config", tmp_path / "config.json", "--json")[0] == 0
+
+    [figures] = json.loads(command.printed.out)["models"]
+    assert (figures["toolCalls"], figures["evaluators"][0]["average"]) == (2, 100)
+    assert "teapot" in model_server.requests_to("agent")[1]["messages"][-1]["content"]
+    assert [model.objects.count() for model in (Store, Tool, Evaluator)] == [0, 0, 0]
+
+
+def test_it_starts_a_stored_dataset_on_a_server_and_gates_on_it(
+    command, live_server, editor, provider, model_server, workers, monkeypatch, tmp_path
+):
+    model_server.scripts["agent"] = yes_except(0)
+    dataset = dataset_with(editor.actor, *wanting_yes(2))
+    remote = ["--server", live_server.url, "--project", "shop", "--dataset", dataset.pk, "--model", "TEST/agent"]
+    monkeypatch.setenv("EVALPLATFORM_API_KEY", "wrong")
+    assert command(*remote) == (2, "The server refused POST evaluations:run: This API key is unknown or revoked.")
+    monkeypatch.setenv("EVALPLATFORM_API_KEY", editor.token)
+
+    assert command(*remote, "--fail-under", 50)[0] == 0
+    code, printed = command(*remote, "--baseline", Run.objects.get().pk, "--junit", tmp_path / "junit.xml")
+
+    assert code == 3
+    assert Run.objects.latest("pk").get_absolute_url() in printed
+    assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "1"
