@@ -13,7 +13,7 @@ demo: install
 	$(BIN)/evalplatform demo $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
