@@ -10,8 +10,10 @@ from evalplatform.errors import Refused
 from evalplatform.llm import outbound
 from evalplatform.llm.models import LanguageModel
 from evalplatform.llm.presets import PRESETS
+from evalplatform.llm.prices import list_price
 from evalplatform.llm.protocols import PROTOCOLS
-from evalplatform.llm.targets import ModelSpec, Target
+from evalplatform.llm.providers import BaseUrl
+from evalplatform.llm.targets import ModelSpec, Price, Target
 from evalplatform.teams.access import Actor
 from evalplatform.values import Name, Value
 
@@ -25,7 +27,7 @@ own_models: ContextVar[Callable[[ModelSpec, str], Target | None] | None] = Conte
 
 class _CommandLineModel(Value):
     model: Name
-    base_url: outbound.HttpUrl
+    base_url: BaseUrl
 
 
 def resolve(actor: Actor, spec: ModelSpec, field: str = "") -> Target:
@@ -36,10 +38,6 @@ def resolve(actor: Actor, spec: ModelSpec, field: str = "") -> Target:
     model = listed.filter(provider__model_type=name.model_type, model_name=name.model_name).first()
     if model is None:
         raise Refused(f"No provider in this project lists the model {name.model_type} / {name.model_name}.", field)
-    return target_of(model, spec)
-
-
-def target_of(model: LanguageModel, spec: ModelSpec) -> Target:
     provider = model.provider
     protocol: Any = provider.protocol
     return Target(
@@ -47,12 +45,17 @@ def target_of(model: LanguageModel, spec: ModelSpec) -> Target:
         inference_config=spec.inference_config,
         protocol=protocol,
         base_url=provider.base_url.rstrip("/"),
-        api_model_name=model.api_model_name or model.model_name,
+        api_model_name=model.sent_name,
         secret_id=provider.secret_id,
         supports_tools=model.supports_tools,
         can_play_user=model.can_play_user,
         stand_in=provider.stand_in,
+        price=price_of(model),
     )
+
+
+def price_of(model: LanguageModel) -> Price | None:
+    return Price.model_validate(model.price) if model.price else list_price(model.provider.base_url, model.sent_name)
 
 
 def dropped_settings(target: Target) -> list[str]:
@@ -83,7 +86,8 @@ def command_line_target(name: str, base_url: str | None) -> tuple[Target, dict[i
         {
             "modelIdentifier": {"modelType": preset.model_type, "modelName": given.model},
             "protocol": "openai-chat" if base_url and prefix == "openai" else preset.protocol,
-            "baseUrl": given.base_url.rstrip("/"),
+            "baseUrl": given.base_url,
+            "price": list_price(given.base_url, given.model),
             "apiModelName": given.model,
             "secretId": secret_id if key else None,
         }

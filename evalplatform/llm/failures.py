@@ -8,6 +8,9 @@ from evalplatform.llm.errors import ContextOverflow, FatalError, ModelError
 from evalplatform.llm.outbound import HttpReply, redact
 from evalplatform.llm.retries import stated_pause
 
+# What reading JSON of an unexpected shape raises.
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+
 _SHOWN_CHARACTERS = 500
 
 
@@ -30,7 +33,8 @@ _WRONG_KEY = _any_of("API_KEY_INVALID", "invalid_api_key", "API key (not valid|e
 _NO_MODEL = _any_of("model_not_found", "model not exist", "not a valid model", "invalid model", "unknown model")
 _NO_SUPPORT = _any_of(
     "unsupported_(parameter|value)",
-    "does not support (tools|thinking)",
+    "does not support (tools|thinking|effort|the effort)",
+    "is not supported (for|on|by|with) this model",
     "enable-auto-tool-choice",
     "FAILED_PRECONDITION",
 )

@@ -15,7 +15,7 @@ from evalplatform.llm.errors import FatalError, ModelError
 from evalplatform.llm.failures import Declined, RateLimited, Rejected, Transient
 from evalplatform.llm.messages import Message, ToolDefinition
 from evalplatform.llm.protocols import PROTOCOLS
-from evalplatform.llm.protocols.wire import Question, Quirk
+from evalplatform.llm.protocols.wire import Question, Quirk, is_portable
 from evalplatform.llm.targets import Target
 from evalplatform.llm.throttle import Throttle
 from evalplatform.values import JsonObject
@@ -39,7 +39,9 @@ class _Route:
 class Gateway:
     """Holds the connections of one event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, retry: bool = True, timeout: float | None = None) -> None:
+        self._retries = retry
+        self._timeout = timeout or settings.MODEL_TIMEOUT_SECONDS
         self._routes: dict[tuple[str, str, str, str], _Route] = {}
 
     async def __aenter__(self) -> Self:
@@ -84,11 +86,15 @@ class Gateway:
                     raise (FatalError if rejection.always else ModelError)(str(rejection)) from None
                 question.quirks |= {quirk}
             else:
-                route.quirks |= question.quirks
+                # One user's unusual schema says nothing about the next call's.
+                if question.quirks and (question.schema is None or is_portable(question.schema)):
+                    route.quirks |= question.quirks
                 return reply
 
     async def _retry(self, throttle: Throttle, question: Question, key: str, watch: Watch) -> Reply:
         body = jsontext.dumps(PROTOCOLS[question.target.protocol].write(question)).encode()
+        if not self._retries:
+            return await self._attempt(question.target, body, key)
         failed = refused = refused_in_silence = 0
         answered = throttle.answered
         while True:
@@ -124,7 +130,7 @@ class Gateway:
                 protocol.url(target),
                 body=body,
                 headers=protocol.headers(target.base_url, key),
-                timeout=settings.MODEL_TIMEOUT_SECONDS,
+                timeout=self._timeout,
                 max_bytes=limits.MODEL_REPLY_BYTES,
             )
         except (outbound.TimedOut, outbound.Oversized) as error:
@@ -134,7 +140,7 @@ class Gateway:
         data = failures.read_json(response, key)
         try:
             reply = protocol.read(data)
-        except (LookupError, TypeError, AttributeError, ValueError):
+        except failures.MISSHAPEN:
             start = failures.shown(jsontext.readable(data), key)
             raise Transient(f"The reply does not follow the {target.protocol} protocol: {start}") from None
         if target.price and reply.usage:

@@ -1,6 +1,6 @@
 """How a request names a model, and the frozen form that a worker calls."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,9 @@ Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 ReasoningLevel = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 MAX_NEW_TOKENS = 10_000_000
+HIGHEST_RATE = 1_000_000
+
+_Rate = Annotated[float, Field(ge=0, le=HIGHEST_RATE)]
 
 
 class ModelIdentifier(Value):
@@ -28,13 +31,23 @@ class ModelSpec(Value):
     inference_config: InferenceConfig = Field(default_factory=InferenceConfig)
 
 
-class Price(Value):
+class Rates(Value):
     """US dollars for a million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(None, ge=0)
-    cache_write: float | None = Field(None, ge=0)
+    input: _Rate
+    output: _Rate
+    cached_input: _Rate | None = None
+    cache_write: _Rate | None = None
+
+
+class PriceTier(Rates):
+    """Applies to the whole of a call with more than `above` input tokens."""
+
+    above: int
+
+
+class Price(Rates):
+    tiers: tuple[PriceTier, ...] = ()  # in rising order
 
 
 class Target(ModelSpec):

@@ -1,42 +1,27 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
-import re
 from typing import Any
 
 from evalplatform.llm.caller import Reply, Usage
 from evalplatform.llm.failures import Transient
 from evalplatform.llm.messages import Message
-from evalplatform.llm.protocols import wire
-from evalplatform.llm.protocols.wire import Question, Setting, Stop, count, present
+from evalplatform.llm.protocols import openai_common, wire
+from evalplatform.llm.protocols.wire import Question, Stop, count, present
 from evalplatform.llm.targets import Target
-from evalplatform.llm.vendors import vendor_of
 from evalplatform.values import JsonObject
 
 _NAME = "openai-chat"
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 _STOPS: dict[str, Stop] = {"length": "truncated", "model_length": "truncated", "content_filter": "refused"}
-_NEVER_REASONS = re.compile(r"(chat)?gpt-[34]")
-_REASONS_BY_DEFAULT = re.compile(r"o\d|gpt-5(?!\.[1-4]|-chat)|gpt-[6-9]")
+
+headers = openai_common.headers
+unsupported = openai_common.unsupported
+models_url = openai_common.models_url
+read_models = openai_common.read_models
 
 
 def url(target: Target) -> str:
     return f"{target.base_url}/chat/completions"
-
-
-def headers(base_url: str, key: str) -> dict[str, str]:
-    if not key:
-        return {}
-    return {"api-key": key} if vendor_of(base_url) == "azure" else {"Authorization": f"Bearer {key}"}
-
-
-def unsupported(target: Target) -> list[Setting]:
-    if not _is_openai(target):
-        return []
-    name, level = target.api_model_name, target.inference_config.reasoning_level
-    if _NEVER_REASONS.match(name):
-        return ["reasoning_level"]
-    reasons = level != "none" if level else _REASONS_BY_DEFAULT.match(name)
-    return ["inference_temperature"] if reasons else []
 
 
 def write(question: Question) -> JsonObject:
@@ -45,24 +30,15 @@ def write(question: Question) -> JsonObject:
     messages = [{"role": "system", "content": system}] if system else []
     messages += [_replayed(message) for message in question.messages if message.role != "system"]
     # OpenAI's reasoning models reject max_tokens, and most other servers silently ignore its successor.
-    successor = _is_openai(target) or "max_completion_tokens" in question.quirks
+    successor = openai_common.is_openai(target) or "max_completion_tokens" in question.quirks
     return present(
         model=target.api_model_name,
         messages=messages,
-        tools=[
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": wire.parameters_of(tool),
-                },
-            }
-            for tool in question.tools
-        ],
+        tools=[{"type": "function", "function": wire.declaration(tool, "parameters")} for tool in question.tools],
         response_format=_response_format(question),
         reasoning_effort=config.reasoning_level,
         temperature=config.inference_temperature,
+        prompt_cache_key=openai_common.cache_key(target, system),
         **{"max_completion_tokens" if successor else "max_tokens": config.max_new_tokens},
     )
 
@@ -94,16 +70,10 @@ def read(data: Any) -> Reply:
     return Reply(message, "refused" if said.get("refusal") else _STOPS.get(finish, "done"), _usage(data.get("usage")))
 
 
-def _is_openai(target: Target) -> bool:
-    return vendor_of(target.base_url) in ("openai", "azure")
-
-
 def _replayed(message: Message) -> JsonObject:
     written = message.as_openai()
     for call, sent in zip(message.tool_calls, written.get("tool_calls", ()), strict=True):
-        # vLLM and llama.cpp parse earlier arguments, and would fail the whole conversation over broken ones.
-        if not wire.arguments_object(call):
-            sent["function"]["arguments"] = "{}"
+        sent["function"]["arguments"] = wire.arguments_text(call)
     if state := wire.kept_state(message, _NAME):
         written |= {name: state[name] for name in _REASONING_FIELDS if name in state}
         for sent, extra in zip(written.get("tool_calls", ()), state.get("call_extras", ()), strict=False):
@@ -115,9 +85,7 @@ def _response_format(question: Question) -> JsonObject | None:
     if schema := question.enforced_schema:
         named = {"name": "reply", "schema": schema, "strict": wire.is_portable(schema)}
         return {"type": "json_schema", "json_schema": named}
-    if question.schema and question.schema.get("type") == "object" and "no_json_mode" not in question.quirks:
-        return {"type": "json_object"}
-    return None
+    return {"type": "json_object"} if question.json_mode else None
 
 
 def _usage(usage: Any) -> Usage | None:

@@ -1,7 +1,7 @@
 """What the protocols share."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -32,8 +32,12 @@ class Question:
     @property
     def enforced_schema(self) -> JsonObject | None:
         """The schema, if the server can be asked to enforce it."""
-        usable = self.schema and self.schema.get("type") == "object" and "no_json_schema" not in self.quirks
-        return self.schema if usable else None
+        return self.schema if self.json_mode and "no_json_schema" not in self.quirks else None
+
+    @property
+    def json_mode(self) -> bool:
+        """Whether the server can at least be asked for a JSON object of any shape."""
+        return bool(self.schema and self.schema.get("type") == "object" and "no_json_mode" not in self.quirks)
 
     def system_prompt(self) -> str:
         """Many chat templates allow one system message, at the start."""
@@ -61,6 +65,10 @@ class Wire(Protocol):
     def read(self, data: Any) -> Reply:
         """Raises ModelError for a failure that the reply reports."""
 
+    def models_url(self, base_url: str) -> str: ...
+
+    def read_models(self, data: Any) -> list[str]: ...
+
 
 def is_portable(schema: Any) -> bool:
     """Whether every provider can enforce a schema strictly: closed objects, all required, no bounds."""
@@ -80,9 +88,24 @@ def present(**fields: Any) -> JsonObject:
     return {name: value for name, value in fields.items() if value or value == 0}
 
 
-def parameters_of(tool: ToolDefinition) -> JsonObject:
-    """Providers insist on an object with properties, even for a tool that takes nothing."""
-    return {"type": "object", "properties": {}, **tool.parameters}
+def declaration(tool: ToolDefinition, schema_field: str) -> JsonObject:
+    # Providers insist on an object with properties, even for a tool that takes nothing.
+    schema = {**tool.parameters, "type": "object", "properties": tool.parameters.get("properties", {})}
+    return {**present(name=tool.name, description=tool.description), schema_field: schema}
+
+
+def alternating_turns(
+    messages: Sequence[Message], parts_of: Callable[[Message], list[JsonObject]]
+) -> list[tuple[str, list[JsonObject]]]:
+    """User and assistant turns, none of them empty. Tool results are the user's, all in one turn."""
+    turns: list[tuple[str, list[JsonObject]]] = []
+    for message in messages:
+        if message.role != "system" and (parts := parts_of(message)):
+            role = "assistant" if message.role == "assistant" else "user"
+            if not turns or turns[-1][0] != role:
+                turns.append((role, []))
+            turns[-1][1].extend(parts)
+    return turns
 
 
 def tool_call(call_id: Any, name: str, arguments: Any) -> ToolCall:
@@ -95,6 +118,11 @@ def arguments_object(call: ToolCall) -> JsonObject:
         return call.parsed_arguments()
     except ValueError:
         return {}
+
+
+def arguments_text(call: ToolCall) -> str:
+    """vLLM and llama.cpp parse earlier arguments, and would fail the whole conversation over broken ones."""
+    return call.arguments if arguments_object(call) else "{}"
 
 
 def kept_state(message: Message, protocol: str) -> Any:
