@@ -1,6 +1,6 @@
 from django.db import models
 
-from evalplatform.fields import Line
+from evalplatform.fields import JsonText, Line
 from evalplatform.llm.targets import ModelIdentifier
 from evalplatform.teams.models import Owned, ProjectOwned, Role, Secret
 
@@ -36,6 +36,7 @@ class LanguageModel(Owned):
     api_model_name = Line("name at the provider", blank=True)
     supports_tools = models.BooleanField(default=True)
     can_play_user = models.BooleanField(default=True)
+    price = JsonText(null=True, blank=True)  # its own Rates, in place of the vendor's list price
 
     class Meta:
         verbose_name = "model"
@@ -47,3 +48,7 @@ class LanguageModel(Owned):
     @property
     def identifier(self) -> ModelIdentifier:
         return ModelIdentifier(model_type=self.provider.model_type, model_name=self.model_name)
+
+    @property
+    def sent_name(self) -> str:
+        return self.api_model_name or self.model_name

@@ -55,6 +55,7 @@ class Migration(migrations.Migration):
                 ),
                 ("supports_tools", models.BooleanField(default=True)),
                 ("can_play_user", models.BooleanField(default=True)),
+                ("price", evalplatform.fields.JsonText(blank=True, null=True)),
                 (
                     "provider",
                     models.ForeignKey(
