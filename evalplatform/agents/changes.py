@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from evalplatform import limits
 from evalplatform.agents.config import AgentConfig, FrozenTool, FrozenWorkflow
 from evalplatform.agents.library import copy_tools
 from evalplatform.agents.models import Agent, Workflow
@@ -12,8 +13,6 @@ from evalplatform.errors import Refused
 from evalplatform.schemas import JsonSchema
 from evalplatform.teams.access import Actor
 from evalplatform.values import Id, JsonObject, Name, Value
-
-MOST_TOOLS = MOST_WORKFLOWS = 1_000
 
 
 def _not_blank(text: str) -> str:
@@ -40,7 +39,7 @@ class WorkflowEntry(WorkflowBody):
 
 class SetupChanges(Value):
     system_prompt: str | None = None
-    tool_ids: list[Id] | None = Field(None, max_length=MOST_TOOLS)
+    tool_ids: list[Id] | None = Field(None, max_length=limits.TOOLS_PER_AGENT)
     refresh_tools: bool = Field(True, description="Copy the tools in toolIds afresh, even those already held.")
     tool_descriptions: dict[str, str | None] = Field(
         default_factory=dict, description="By tool name or id. null goes back to the library's description."
@@ -50,7 +49,7 @@ class SetupChanges(Value):
 class ConfigChanges(SetupChanges):
     """What is left out stays as it is."""
 
-    workflows: list[WorkflowEntry] | None = Field(None, max_length=MOST_WORKFLOWS)
+    workflows: list[WorkflowEntry] | None = Field(None, max_length=limits.WORKFLOWS_PER_AGENT)
 
 
 def apply_changes(actor: Actor, agent: Agent, config: AgentConfig, changes: SetupChanges) -> AgentConfig:
@@ -74,8 +73,8 @@ def with_workflow(agent: Agent, config: AgentConfig, workflow_id: int | None, bo
     workflows = {workflow.id: workflow for workflow in config.workflows}
     if workflow_id and workflow_id not in workflows:
         raise Refused("This workflow has been removed from the agent.")
-    if not workflow_id and len(workflows) >= MOST_WORKFLOWS:
-        raise Refused(f"An agent may have at most {MOST_WORKFLOWS:,} workflows.")
+    if not workflow_id and len(workflows) >= limits.WORKFLOWS_PER_AGENT:
+        raise Refused(f"An agent may have at most {limits.WORKFLOWS_PER_AGENT:,} workflows.")
     workflow = _frozen(agent, workflow_id, body)
     return config.model_copy(update={"workflows": list((workflows | {workflow.id: workflow}).values())})
 
