@@ -103,6 +103,7 @@ class Conversation(ProjectOwned):
     # A chat's latest turn. Not a foreign key, because the operations app depends on this one.
     turn_id = models.BigIntegerField(null=True, editable=False)
     message_count = models.PositiveIntegerField("messages", default=0, editable=False)
+    size = models.PositiveBigIntegerField(default=0, editable=False)  # in characters, so that lists need not load it
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     metadata = JsonText(default=dict)
     chat = JsonText(null=True, editable=False)  # what a chat carries from turn to turn; null for a recording
@@ -119,6 +120,10 @@ class Conversation(ProjectOwned):
         self.steps = steps
         self.messages = [message.stored() for message in steps]
         self.message_count = len(steps)
+        self.size = sum(len(step.content) + sum(len(call.arguments) for call in step.tool_calls) for step in steps)
+
+    def is_reply(self, step: int) -> bool:
+        return 1 <= step <= len(self.steps) and self.steps[step - 1].role == "assistant"
 
     @property
     def is_chat(self) -> bool:

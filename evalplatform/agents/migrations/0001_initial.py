@@ -100,6 +100,7 @@ class Migration(migrations.Migration):
                 ("running", models.BooleanField(default=False)),
                 ("turn_id", models.BigIntegerField(editable=False, null=True)),
                 ("message_count", models.PositiveIntegerField(default=0, editable=False, verbose_name="messages")),
+                ("size", models.PositiveBigIntegerField(default=0, editable=False)),
                 ("metadata", evalplatform.fields.JsonText(default=dict)),
                 ("chat", evalplatform.fields.JsonText(editable=False, null=True)),
                 ("messages", evalplatform.fields.JsonText(default=list)),
