@@ -5,6 +5,7 @@ from typing import TypeVar
 from django.db import models
 
 from cases.content import CaseContent
+from cases.design.models import Candidate as Candidate
 from evalplatform.fields import JsonText, Line, Text
 from evalplatform.teams.models import Owned, ProjectOwned
 

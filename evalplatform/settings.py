@@ -81,6 +81,8 @@ INTERFACE_MODULES = [
     "judging.api",
     "cases.admin",
     "cases.api",
+    "cases.design.admin",
+    "cases.design.api",
     "runs.admin",
     "runs.api",
     "runs.review.admin",

@@ -111,6 +111,7 @@ class Samples:
         self.add("agents.AgentVersion", stored_config=config.stored() | {"systemPrompt": f"New {self.text}"})
         self.add("agents.Conversation", messages=self.steps, message_count=4, metadata={self.text: self.text})
         self.add("agents.Feedback", step=4, positive=False)
+        self.add("cases.Candidate", stored_row={"task": self.text, "scoringItems": [{"text": self.text}]})
 
     def _add_run(self):
         text, evaluator = self.text, self.evaluator.freeze(operator(self.project))
