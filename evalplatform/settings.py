@@ -88,6 +88,8 @@ INTERFACE_MODULES = [
     "runs.review.admin",
     "runs.review.api",
     "runs.workspace",
+    "runs.chat.admin",
+    "runs.chat.api",
     "runs.evolution.admin",
     "runs.evolution.api",
 ]
