@@ -52,7 +52,12 @@ class StoreConfig(KindConfig):
             raise ValueError("An edit's field is a field of the record, such as status or address.city.")
         if any(test.operator == "oneOf" and not _is_list(test.value) for test in [*self.match, *self.conditions]):
             raise ValueError('“Is one of” needs a list, such as ["small", "large"].')
+        self._arguments_named()
         return self
+
+    def _arguments_named(self) -> list[str]:
+        declared = self.model_dump(include={"match", "conditions", "edits", "new_key", "returns"})
+        return [name.split(".")[1] for name in references(declared) if name.startswith("$arguments.")]
 
     @property
     def path(self) -> list[str]:
@@ -69,11 +74,9 @@ class StoreConfig(KindConfig):
         if self.records_in(store.document.content) is None:
             raise Refused(f"The store “{store}” has no collection “{self.collection}”.", "config.collection")
         parameters = implementation.tool.parameters.get("properties")
-        for reference in references(self.model_dump()):
-            root, _, path = reference.partition(".")
-            name = path.partition(".")[0]
-            if root == "$arguments" and name and parameters and name not in parameters:
-                raise Refused(f"The tool has no parameter “{name}”, which {reference} names.", "config")
+        for name in self._arguments_named():
+            if parameters and name not in parameters:
+                raise Refused(f"The tool has no parameter “{name}”, which $arguments.{name} names.", "config")
 
     def frozen(self, implementation: "ToolImplementation") -> tuple[JsonObject, int | None]:
         assert implementation.store

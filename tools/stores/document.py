@@ -44,7 +44,7 @@ def written(value: Any, path: Path, new: Any = MISSING) -> Any:
     if value is MISSING or value is None:
         if new is MISSING:
             return value
-        value = [] if step == "-" else {}
+        value = {}
     if isinstance(value, list) and step == "-":
         return [*value, written(MISSING, rest, new)]
     key = _index(value, step) if isinstance(value, list) else step

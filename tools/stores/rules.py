@@ -16,6 +16,7 @@ from tools.stores.document import MISSING, value_at, written
 
 KEY = "$key"
 _REFERENCE = re.compile(r"\$key|\$(arguments|record)(\..+)?")
+_NEAR_MISS = re.compile(r"\$(arg|rec|key|param)\w*(\.\S*)?", re.IGNORECASE)
 
 Operator = Literal[
     "equals",
@@ -60,11 +61,14 @@ def is_reference(value: Any) -> bool:
 
 
 def references(template: Any) -> Iterator[str]:
+    """Raises ValueError for a misspelt one, which would otherwise pass for plain text."""
     if isinstance(template, (dict, list)):
         for part in template.values() if isinstance(template, dict) else template:
             yield from references(part)
     elif is_reference(template):
         yield template
+    elif isinstance(template, str) and _NEAR_MISS.fullmatch(template):
+        raise ValueError(f"{template} is not a reference. Use $arguments.NAME, $record.FIELD or $key.")
 
 
 def is_number(value: Any) -> bool:
