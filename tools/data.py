@@ -24,9 +24,9 @@ def json_or_text(text: str) -> Any:
         return text
 
 
-def as_text(output: Any) -> str:
+def as_text(output: Any, indent: int | None = None) -> str:
     """What the model reads: a string goes unquoted."""
-    return output if isinstance(output, str) else jsontext.readable(output)
+    return output if isinstance(output, str) else jsontext.readable(output, indent)
 
 
 def too_large(output: Any) -> bool:

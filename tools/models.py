@@ -86,7 +86,7 @@ class ToolImplementation(Owned):
 
     @property
     def live(self) -> bool:
-        return KINDS[self.kind].config.live
+        return KINDS[self.kind].live
 
     def freeze(self) -> FrozenTool:
         """Raises Refused if it names a model that the project no longer lists."""

@@ -19,6 +19,10 @@ class Kind(NamedTuple):
     label: str
     summary: str
 
+    @property
+    def live(self) -> bool:
+        return self.config.live
+
 
 KINDS = {
     "lookup": Kind(LookupConfig, Lookup, "Lookup table", "Fixed answers for the arguments that you list."),
@@ -26,7 +30,7 @@ KINDS = {
     "simulated": Kind(SimulatedConfig, Simulated, "Simulated", "A model plays the tool and makes up the answers."),
     "interactive": Kind(InteractiveConfig, Interactive, "Interactive", "The simulated user answers the call."),
     "endpoint": Kind(EndpointConfig, Endpoint, "HTTP endpoint", "Sends the arguments to a real service of yours."),
-    "mcp": Kind(McpConfig, Mcp, "MCP server", "Calls the tool of the same name on a real MCP server."),
+    "mcp": Kind(McpConfig, Mcp, "MCP server", "Calls the tool on a real MCP server."),
 }
 
 

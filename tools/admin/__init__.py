@@ -1,0 +1,1 @@
+from tools.admin import implementations, personas, stores, tools  # noqa: F401
