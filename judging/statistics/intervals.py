@@ -23,9 +23,10 @@ class Sample:
     deviations: list[tuple[float, float]]  # from the mean, each with its share of the values
     least: float
     most: float
+    corrected: bool = False  # the score test counts one case fewer, as a sample variance does
 
     @classmethod
-    def of(cls, values: Iterable[float], least: float, most: float) -> Self:
+    def of(cls, values: Iterable[float], least: float, most: float, *, corrected: bool = False) -> Self:
         """There must be at least one value."""
         counts = Counter(values)
         size = counts.total()
@@ -34,7 +35,7 @@ class Sample:
         if len(counts) > _BINS:
             counts = _binned(counts, least, (most - least) / _BINS)
         deviations = [(value - mean, count / size) for value, count in counts.items()]
-        return cls(size, mean, variance, deviations, least, most)
+        return cls(size, mean, variance, deviations, least, most, corrected)
 
     @property
     def standard_error(self) -> float | None:
@@ -56,7 +57,7 @@ class Sample:
         student = _student_quantile(self.size - 1) * (self.standard_error or 0)
         span = room + room_behind
         widest = room - span * _corrected_wilson_low(room / span, self.size)
-        return max(_score_reach(deviations, room, self.size), min(student, widest))
+        return max(_score_reach(deviations, room, max(self.size - self.corrected, 1)), min(student, widest))
 
 
 def _score_reach(deviations: list[tuple[float, float]], room: float, size: int) -> float:

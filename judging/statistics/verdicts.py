@@ -45,7 +45,6 @@ class Decision:
     doubt: Doubt | None = None  # why it is inconclusive
     difference: Sample | None = None
     with_timeouts: Sample | None = None  # the difference when the candidate's timeouts count as 0
-    cases_needed: int | None = None
 
 
 def decide(candidate: Side, baseline: Side, margin: float = DEFAULT_MARGIN, *, same_judge: bool = True) -> Decision:
@@ -68,13 +67,14 @@ def decide(candidate: Side, baseline: Side, margin: float = DEFAULT_MARGIN, *, s
         elif verdict in PASSING or strict_verdict == "worse":
             return replace(undecided, doubt="timeouts")
     if verdict == "inconclusive":
-        return replace(undecided, doubt="too_few_cases", cases_needed=cases_needed(difference, margin))
+        return replace(undecided, doubt="too_few_cases")
     return replace(undecided, verdict=verdict)
 
 
 def paired_difference(candidate: Mapping[Hashable, float], baseline: Mapping[Hashable, float]) -> Sample | None:
     differences = [mean - baseline[case] for case, mean in candidate.items() if case in baseline]
-    return Sample.of(differences, -100, 100) if differences else None
+    # Uncorrected, an unchanged agent would be called better or worse up to 5.4% of the time.
+    return Sample.of(differences, -100, 100, corrected=True) if differences else None
 
 
 def verdict_of(interval: Interval, margin: float) -> Verdict:

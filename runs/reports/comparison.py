@@ -6,7 +6,7 @@ from dataclasses import replace
 from evalplatform.errors import Refused
 from evalplatform.values import Value
 from judging.statistics.intervals import Interval, Sample
-from judging.statistics.verdicts import DEFAULT_MARGIN, PASSING, Doubt, Verdict, decide
+from judging.statistics.verdicts import DEFAULT_MARGIN, PASSING, Doubt, Verdict, cases_needed, decide
 from runs.models import Run
 from runs.reports.changes import SnapshotChange, same_model, scoring_changes, snapshot_changes
 from runs.reports.figures import AverageScore
@@ -83,13 +83,14 @@ def compare(
     same_judge = _same_judge(candidate, our_metric, baseline, their_metric)
     decision = decide(ours.side, theirs.side, margin, same_judge=same_judge)
     if candidate.active or baseline.active:
-        decision = replace(decision, verdict="inconclusive", doubt="unfinished", cases_needed=None)
+        decision = replace(decision, verdict="inconclusive", doubt="unfinished")
 
     difference, unmatched = decision.difference, len(ours.cases ^ theirs.cases)
+    needed = cases_needed(difference, margin) if difference and decision.doubt == "too_few_cases" else None
     moved = moved_cases(candidate, ours, theirs)
     return Comparison(
         verdict=decision.verdict,
-        reason=explain(decision, ours.side, theirs.side, margin, unmatched),
+        reason=explain(decision, ours.side, theirs.side, margin, unmatched, needed),
         doubt=decision.doubt,
         metric=our_metric.key,
         metric_name=our_metric.name,
@@ -99,7 +100,7 @@ def compare(
         standard_error=difference.standard_error if difference else None,
         paired_cases=difference.size if difference else 0,
         unmatched_cases=unmatched,
-        cases_needed=decision.cases_needed,
+        cases_needed=needed,
         candidate=_compared_model(new, ours, theirs),
         baseline=_compared_model(old, theirs, ours),
         changes=snapshot_changes(baseline.snapshot, baseline_model, candidate.snapshot, model)

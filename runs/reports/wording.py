@@ -6,14 +6,16 @@ from judging.statistics.intervals import Sample
 from judging.statistics.verdicts import Decision, Side
 
 
-def explain(decision: Decision, candidate: Side, baseline: Side, margin: float, unmatched: int) -> str:
-    sentence = _verdict(decision, candidate, baseline, margin)
+def explain(
+    decision: Decision, candidate: Side, baseline: Side, margin: float, unmatched: int, needed: int | None
+) -> str:
+    sentence = _verdict(decision, candidate, baseline, margin, needed)
     if unmatched and decision.difference:
         sentence += f" Left out, because only one side has them in this form: {counted(unmatched, 'case')}."
     return sentence
 
 
-def _verdict(decision: Decision, candidate: Side, baseline: Side, margin: float) -> str:
+def _verdict(decision: Decision, candidate: Side, baseline: Side, margin: float, needed: int | None) -> str:
     if decision.doubt == "unfinished":
         return "No verdict yet: an evaluation is still running."
     if decision.doubt == "too_few_valid":
@@ -43,8 +45,8 @@ def _verdict(decision: Decision, candidate: Side, baseline: Side, margin: float)
     if decision.verdict == "worse":
         return f"The candidate is worse than the baseline: {figures}."
     outlook = "No practical number of cases would settle it at this margin."
-    if decision.cases_needed:
-        outlook = f"About {counted(decision.cases_needed, 'more case')} like these would settle it."
+    if needed:
+        outlook = f"About {counted(needed, 'more case')} like these would settle it."
     return f"Not enough evidence to rule out a loss of {margin:g} points: {figures}. {outlook}"
 
 

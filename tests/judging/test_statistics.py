@@ -7,7 +7,7 @@ from pytest import approx
 
 from judging.statistics.averages import average_score, enough_valid, pass_k, reaches
 from judging.statistics.intervals import Sample
-from judging.statistics.verdicts import PASSING, Side, decide, verdict_of
+from judging.statistics.verdicts import PASSING, Side, cases_needed, decide, verdict_of
 from tests.benchmarks import statistics as simulation
 from tests.benchmarks.statistics import World
 
@@ -93,6 +93,32 @@ def test_exact_coverage_of_a_pass_rate_is_at_least_93_percent_without_being_wast
 
 
 @pytest.mark.parametrize("size", [10, 50])
+def test_exact_error_rates_of_verdicts_on_passes_and_fails_are_at_most_5_percent(size):
+    verdicts = {
+        (fixed, broken): decide(
+            side([100] * fixed + [0] * (size - fixed)), side([0] * (size - broken) + [100] * broken)
+        )
+        for fixed in range(size + 1)
+        for broken in range(size + 1 - fixed)
+    }
+
+    def chance(of, fixing, breaking):
+        return sum(
+            comb(size, fixed)
+            * comb(size - fixed, broken)
+            * fixing**fixed
+            * breaking**broken
+            * (1 - fixing - breaking) ** (size - fixed - broken)
+            for (fixed, broken), decision in verdicts.items()
+            if decision.verdict in of
+        )
+
+    flips = [percent / 100 for percent in range(26)]
+    assert max(chance(("better", "worse"), flip, flip) for flip in flips) <= 0.05
+    assert max(chance(PASSING, flip, flip + 0.05) for flip in flips) <= 0.05
+
+
+@pytest.mark.parametrize("size", [10, 50])
 @pytest.mark.parametrize("world", [World(0.5, 4, "partial", "varied"), World(0.9, 4, "binary", "varied")])
 def test_simulated_agents_are_rarely_misjudged(world, size):
     # 200 repeats leave about three points of simulation error; the benchmark runs ten times as many.
@@ -135,14 +161,14 @@ def test_ten_fixed_and_nine_broken_of_fifty_is_noise():
 
 
 def test_the_cases_needed_are_the_fewest_that_settle_it():
-    needed = decide(side([100] * 20), side([100] * 20)).cases_needed
+    needed = cases_needed(decide(side([100] * 20), side([100] * 20)).difference, 5)
 
     verdicts = [decide(side([100] * size), side([100] * size)).verdict for size in (19 + needed, 20 + needed)]
     assert verdicts == ["inconclusive", "no_worse"]
 
 
 def test_no_number_of_cases_proves_an_equal_agent_better():
-    assert decide(side([100] * 20), side([100] * 20), margin=0).cases_needed is None
+    assert cases_needed(decide(side([100] * 20), side([100] * 20)).difference, 0) is None
 
 
 def test_better_falls_to_no_worse_when_only_that_survives_the_timeouts():

@@ -23,7 +23,7 @@ def test_the_verdict_comes_in_a_sentence_with_the_difference(run):
 
     assert (better.verdict, better.difference, better.paired_cases, len(better.fixed)) == ("better", 100, 20, 20)
     assert better.reason == (
-        "The candidate is better than the baseline: +100.0 points over 20 cases (95% interval +67.8 to +100.0)."
+        "The candidate is better than the baseline: +100.0 points over 20 cases (95% interval +66.4 to +100.0)."
     )
     assert (worse.verdict, len(worse.broken), worse.passed) == ("worse", 20, False)
 
@@ -31,8 +31,8 @@ def test_the_verdict_comes_in_a_sentence_with_the_difference(run):
 def test_a_small_unchanged_suite_says_how_many_more_cases_it_needs(run):
     comparison = compare(run(CASES, GOOD), run(CASES, GOOD))
 
-    assert (comparison.verdict, comparison.cases_needed, comparison.changes) == ("inconclusive", 53, [])
-    assert "About 53 more cases" in comparison.reason
+    assert (comparison.verdict, comparison.cases_needed, comparison.changes) == ("inconclusive", 54, [])
+    assert "About 54 more cases" in comparison.reason
 
 
 def test_cases_pair_by_content_not_by_position_and_edited_ones_are_left_out(run):
