@@ -1,6 +1,7 @@
 """Users' regular expressions, which are bounded both in size and in the time they may take to match."""
 
 from functools import lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from evalplatform import limits
@@ -38,7 +39,7 @@ def search(pattern: str, text: str, seconds: float = limits.MATCH_SECONDS) -> bo
 
 def _parsed(pattern: str) -> Any:
     """`regex` has no public parser, and no timeout for compiling, where it writes out every required repeat."""
-    from regex import _regex_core as core  # type: ignore[attr-defined]
+    core = import_module("regex._regex_core")
 
     flags = 0
     while True:
