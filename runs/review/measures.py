@@ -23,7 +23,7 @@ def measure_judges(run: Run, passes: Sequence[JudgingPass] | None = None) -> lis
     sample = defaultdict(list)
     for result, index, passed in reviews_of(run).filter(sampled=True).values_list("result", "item_index", "passed"):
         sample[result].append((index, passed))
-    pairs = defaultdict(list)
+    pairs: defaultdict[int, list[tuple[bool, bool]]] = defaultdict(list)
     if sample:
         judgments = rubric_judgments().filter(judging_pass__in=passes, result__in=id_list(list(sample)))
         for pass_id, result, judged in judgments.values_list("judging_pass", "result", "stored_judged"):

@@ -2,6 +2,7 @@ from itertools import cycle
 
 import pytest
 from django.db import connection
+from django.template import RequestContext, Template
 from django.test.utils import CaptureQueriesContext
 
 from evalplatform.teams.models import AuditEntry
@@ -198,3 +199,25 @@ def test_a_pages_queries_do_not_grow_with_the_reviews(judged, editor, name):
         counts.append(len(queries))
 
     assert counts[1] <= counts[0] + 1  # the result shown may or may not have a reviewer to load
+
+
+def test_the_tags_show_reviews_to_all_and_the_form_to_editors(judged, editor, viewer, rf, django_assert_num_queries):
+    run = judged(cases=1)
+    for item in queue(editor, run):
+        review(editor, run, *item, True, note="Fine")
+
+    def render(member, tags):
+        request = rf.get("/result/")
+        request.actor, request.user = member.actor, member.user
+        return Template("{% load review %}" + tags).render(RequestContext(request, {"run": run, "result": result}))
+
+    controls = "{% review_controls result 0 True %}{% review_controls result 2 False %}"
+    result = run.results.get()
+    with django_assert_num_queries(3):
+        for_editor = render(editor, controls)
+    for_viewer = render(viewer, controls)
+
+    assert all(word in for_viewer for word in ("Confirmed", "Overruled", "by editor", "Fine"))
+    assert ("<form" in for_viewer, "csrfmiddlewaretoken" in for_editor) == (False, True)
+    assert "Overrule: passed" in for_editor.partition('id="review-2"')[2]
+    assert "<strong>50.0%</strong>" in render(viewer, "{% judge_agreement run run.current_pass %}")
