@@ -2,13 +2,12 @@ import re
 import runpy
 from pathlib import Path
 
-from tests.browser.conftest import workers  # noqa: F401
 from tests.support.servers import agreeable, reply_schema
 
 MANUAL = Path(__file__).parents[3] / "docs" / "api.md"
 
 
-def test_the_manuals_example_runs(live_server, workers, admin, model_server, monkeypatch, tmp_path, capsys):  # noqa: F811
+def test_the_manuals_example_runs(live_server, workers, admin, model_server, monkeypatch, tmp_path, capsys):
     model_server.scripts["small"] = lambda body: (
         agreeable(body) if reply_schema(body) else body["messages"][0]["content"]
     )
