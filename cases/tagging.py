@@ -15,7 +15,7 @@ from evalplatform.teams.access import Actor
 Tagging = Case.tags.through
 
 _LISTED_NAME = re.compile(r'\s*"((?:[^"]|"")+)"\s*(?=[,;\n]|$)|([^,;\n]+)')
-_NEEDS_QUOTES = re.compile(r'[,;\n]|^["\[]')
+_NEEDS_QUOTES = re.compile(r'[,;\n]|^["\[\s]|\s$')
 
 
 def split_names(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What the columns of a spreadsheet of cases mean."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
@@ -32,7 +33,8 @@ _FIELDS = {
 _ITEM_COLUMN = re.compile(r"(item|scoringitem|criterion|criteria|weight|veto|check)(\d{1,4})")
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_MAYBE_THOUSANDS = re.compile(r"([1-9]\d{0,2})(?:,(\d{3})|\.(\d\d0))")
+_GROUP_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 _YES = {"yes", "y", "true", "t", "1", "x", "✓", "✔", "veto"}
 _NO = {"no", "n", "false", "f", "0", "-"}
 
@@ -165,8 +167,10 @@ def _list_or(read: Callable[[str], list[Any]]) -> Callable[[str], list[Any]]:
 
 
 def _weight(cell: str) -> float:
-    if _THOUSANDS.fullmatch(cell):
-        raise ValueError(f"“{cell}” can be read two ways. Write {cell.replace(',', '')} or {cell.replace(',', '.')}.")
+    if match := _MAYBE_THOUSANDS.fullmatch(cell):
+        whole, rest = match[1], match[2] or match[3]
+        raise ValueError(f"“{cell}” can be read two ways. Write {whole}{rest} or {float(f'{whole}.{rest}'):g}.")
+    cell = _GROUP_SPACE.sub("", unicodedata.normalize("NFKC", cell))
     if not _NUMBER.fullmatch(cell):
         raise ValueError(f"“{cell[:40]}” is not a number.")
     return float(cell.replace(",", "."))

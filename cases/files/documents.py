@@ -13,6 +13,7 @@ from evalplatform.errors import Refused
 # One whole object on the first line, and more to come.
 _JSON_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*[^\s,\]}]")
 _WRAPPERS = ("cases", "data", "rows", "records", "tests", "examples", "conversations")
+_HINTS = dict.fromkeys("/#", " JSON allows no comments.") | dict.fromkeys("]}", " Look for a stray comma before it.")
 
 
 def json_records(data: bytes) -> Iterator[Record]:
@@ -41,7 +42,8 @@ def _parsed(text: str, first_line: int) -> Any:
         return jsontext.loads(text)
     except json.JSONDecodeError as error:
         place = f"Line {first_line + error.lineno - 1}, column {error.colno}"
-        raise Refused(f"{place} is not valid JSON: {error.msg.removesuffix(' at')}.", "file") from None
+        hint = _HINTS.get(text[error.pos : error.pos + 1], "")
+        raise Refused(f"{place} is not valid JSON: {error.msg.removesuffix(' at')}.{hint}", "file") from None
     except ValueError as error:
         raise Refused(f"Line {first_line}: {error}.", "file") from None
 

@@ -1,5 +1,6 @@
 """From a file's bytes to plain records, by its extension."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import IO
@@ -24,6 +25,9 @@ _TABLES = {
 }
 EXTENSIONS = [*_TABLES, *_DOCUMENTS]
 
+# Cases copied from a chat come inside a Markdown code block.
+_OPENING_FENCE = re.compile(rb"(?:\xef\xbb\xbf)?```\w*(?=\r?\n)")
+
 
 def check_file(name: str, size: int) -> str:
     """Refuse what can be refused unread. Returns the extension."""
@@ -38,6 +42,10 @@ def read_records(file: IO[bytes], name: str, header: sheets.Header = sheets.ANY_
     """Each record's data is a dict. Raises Refused, also part way through."""
     data = file.read(limits.UPLOAD_BYTES + 1)
     extension = check_file(name, len(data))
+    if (fence := _OPENING_FENCE.match(data)) and data.rstrip().endswith(b"\n```"):
+        data = data.rstrip()[fence.end() : -3]
+    if not data.strip():
+        raise Refused("The file is empty.", "file")
     for record in _TABLES[extension](data, header) if extension in _TABLES else _DOCUMENTS[extension](data):
         if not isinstance(record.data, dict):
             raise Refused(f"{record.label} must be an object with named fields.", "file")

@@ -43,13 +43,7 @@ def continued(column: str, part: int) -> str:
 
 
 def delimited_records(data: bytes, header: Header) -> Iterator[Record]:
-    from charset_normalizer import from_bytes
-
-    # What spreadsheets save. Among all code pages, a short Western file is often taken for another.
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise Refused("This is not a text file. Save it as “CSV UTF-8”.", "file")
-    text = str(decoded)
+    text = _decoded(data)
     delimiter = max(",;\t|", key=lambda candidate: _header_width(text[:100_000], candidate, header))
     rows = _delimited_rows(text, delimiter)
     if not (names := _find_header(rows, header)):
@@ -65,6 +59,18 @@ def workbook_records(data: bytes, header: Header) -> Iterator[Record]:
         raise Refused(header.missing, "file")
     for name, names in tables.items():
         yield from _records(names, sheets[name], f"Sheet “{name}”, row" if len(sheets) > 1 else "Row", str)
+
+
+def _decoded(data: bytes) -> str:
+    # Valid UTF-8 is never guessed at: the library takes some with rare characters for a Windows code page.
+    with suppress(UnicodeDecodeError):
+        return data.decode("utf-8-sig")
+    from charset_normalizer import from_bytes
+
+    # What else spreadsheets save. Among all code pages, a short Western file is often taken for another.
+    if (decoded := from_bytes(data, cp_isolation=["utf_16", "cp1252"]).best()) is None:
+        raise Refused("The text of this file cannot be read. Save it as “CSV UTF-8”.", "file")
+    return str(decoded)
 
 
 def _sheets(data: bytes) -> dict[str, list[list[str]]]:
@@ -116,6 +122,7 @@ def _records(header: list[str], rows: Rows, label: str, as_text: Callable[[str],
     unnamed = [position for position, name in enumerate(names) if position and not name]
     parts = [(name, match[1]) for name in names if (match := _CONTINUED.fullmatch(name)) and match[1] in names]
     for number, cells in rows:
+        # Tables that were pasted together repeat the header.
         if not "".join(cells).strip() or cells == header:
             continue
         for position in (*unnamed, *range(len(names), len(cells))):

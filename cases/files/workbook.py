@@ -75,6 +75,8 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         reply = read(sys.stdin.buffer.read(), limit)
-    except (zipfile.BadZipFile, CalamineError):
+    except (zipfile.BadZipFile, CalamineError) as error:
+        if "limit exceeded" in str(error):
+            raise MemoryError from error
         reply = {"problem": "This is not an XLSX workbook, or it is damaged or has a password."}
     sys.stdout.write(json.dumps(reply))

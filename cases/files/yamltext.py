@@ -19,13 +19,19 @@ _WORDS = {"": None, "~": None} | {
 }
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NODE_SIZE = 16  # what a value counts for besides its text
+_TOO_DEEP = f"it may nest at most {limits.JSON_DEPTH} levels deep"
+_REWORDED = {
+    "exceeded maximum nesting depth": _TOO_DEEP,
+    "found character that cannot start any token": "indent with spaces, and put text that starts with @ or ` in quotes",
+}
 
 
 def load_documents(data: bytes) -> list[Any]:
     try:
         return _Builder(data).documents()
     except yaml.MarkedYAMLError as error:
-        raise Refused(f"{_place(error.problem_mark)} is not valid YAML: {error.problem}.", "file") from None
+        problem = _REWORDED.get(error.problem or "", error.problem)
+        raise Refused(f"{_place(error.problem_mark)} is not valid YAML: {problem}.", "file") from None
     except yaml.YAMLError:
         raise Refused("This YAML file is not UTF-8 text, or holds a control character.", "file") from None
 
@@ -64,7 +70,7 @@ class _Builder:
             self.size += len(event.value)
             value = _scalar(event)
         elif depth > limits.JSON_DEPTH:
-            raise _refusal(event, f"YAML may nest at most {limits.JSON_DEPTH} levels deep.")
+            raise _refusal(event, f"{_TOO_DEEP}.")
         elif kind is yaml.MappingStartEvent:
             value = self.mapping(depth)
         else:
