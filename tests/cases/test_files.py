@@ -48,7 +48,8 @@ FORMS = {
     "bom.csv": "\ufeff" + CSV.replace("\n", "\r\n"),
     "windows.csv": CSV.encode("cp1252"),
     "titled.CSV": "Support cases\n\n" + CSV + ",,,\n",
-    "european.csv": "sep=;\nInput;Item_1;Weight1;VETO 1;Tags;Persona;zip\nCafé, s’il vous plaît;Is polite;1,5;x;a,b;Shy;007",
+    "european.csv": "sep=;\nInput;Item_1;Weight1;VETO 1;Tags;Persona;zip\n"
+    "Café, s’il vous plaît;Is polite;1,5;x;a,b;Shy;007",
     "lone-item.csv": CSV.replace("item 1", "criteria").replace(" 1", ""),
     "indexed.csv": "," + CSV.replace("\n", "\n0,", 1),
     "unicode.tsv": "\n".join("\t".join(map(str, row)) for row in CELLS).encode("utf-16"),
