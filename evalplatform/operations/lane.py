@@ -27,9 +27,7 @@ def upkeep_seconds() -> float:
 
 def run_event_loop(main: Coroutine[Any, Any, None]) -> None:
     """For a process whose one job is a lane."""
-    # By default the collector would rescan Django and every waiting conversation many times a second.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.freeze()  # what has been imported lives as long as the process
     uvloop.run(main)
 
 

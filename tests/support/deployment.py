@@ -47,6 +47,7 @@ class Deployment:
             "EVALPLATFORM_DATA_DIR": str(folder),
             "EVALPLATFORM_ALLOWED_PRIVATE_HOSTS": "127.0.0.1",
             "DATABASE_URL": database_url,
+            "PYTHONDONTWRITEBYTECODE": "",  # like an installed package, which is compiled once
             **environment,
         }
         self.log = folder / "processes.log"
