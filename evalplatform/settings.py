@@ -216,6 +216,7 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_SUBHEADER": "evalplatform.admin.navigation.project_name",
     "SITE_DROPDOWN": "evalplatform.admin.navigation.project_links",
+    "DASHBOARD_CALLBACK": "runs.workspace.home.home_context",
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
     "STYLES": [f"{STATIC_URL}evalplatform/admin.css", f"{STATIC_URL}llm/llm.css"],

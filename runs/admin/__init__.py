@@ -1,1 +1,1 @@
-from runs.admin import lists, recorded  # noqa: F401
+from runs.admin import actions, compare_page, lists, recorded, result_page, run_page, starting  # noqa: F401

@@ -1,0 +1,1 @@
+from runs.workspace import evaluations  # noqa: F401
