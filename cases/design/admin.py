@@ -10,6 +10,7 @@ from cases.design import review
 from cases.design.duplicates import current_duplicates
 from cases.design.models import Candidate
 from cases.design.proposing import MOST_CANDIDATES, DesignRequest, require_designable, start_design
+from cases.forms import CaseForm
 from cases.library import dataset_of
 from cases.models import Dataset
 from evalplatform.admin.forms import ActorForm, refusals_shown_on
@@ -75,6 +76,22 @@ def candidates_page(request: AdminRequest, conversation: Conversation) -> HttpRe
         candidates=[(each, duplicates[each.pk], each.pk in editable) for each in candidates],
         saved=conversation.cases.select_related("dataset").order_by("pk"),
     )
+
+
+@page(Candidate, "change", write=True, methods=["GET", "POST"])
+def edit(request: AdminRequest, candidate: Candidate) -> HttpResponse:
+    actor = request.actor
+    form = CaseForm(actor, request.POST or None, row=candidate.row)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            if "accept" in request.POST:
+                review.accept(actor, candidate, form.value)
+                return _accepted(request, candidate)
+            review.revise(actor, candidate, form.value)
+            actor.audit("changed", candidate)
+            return redirect(candidate.conversation.page_url("candidates"))
+    duplicates = current_duplicates([candidate])[candidate.pk]
+    return show(request, "design/edit.html", "Edit candidate", candidate=candidate, form=form, duplicates=duplicates)
 
 
 @page(Candidate, "accept", methods=["POST"])
