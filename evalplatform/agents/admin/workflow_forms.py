@@ -48,7 +48,8 @@ class WorkflowForm(ActorForm):
         self.as_rows = self["inputs_as"].value() == "rows"
         if self.is_bound and self.as_rows:
             # The box is out of sight, so whatever it holds must not stand in the way.
-            self.fields["input_schema"].disabled = True
+            box = self.fields["input_schema"]
+            self.fields["input_schema"] = forms.CharField(label=box.label, required=False, widget=box.widget)
 
     def is_valid(self) -> bool:
         return super().is_valid() and (not self.as_rows or self.rows.is_valid())
