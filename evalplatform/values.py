@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
@@ -14,6 +14,15 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 JsonObject = dict[str, Any]
 
 _PROBLEMS_SHOWN = 20
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("This must not be blank.")
+    return text
+
+
+FilledText = Annotated[str, AfterValidator(_not_blank)]
 
 
 class Value(BaseModel):

@@ -12,13 +12,7 @@ from evalplatform.agents.models import Agent, Workflow
 from evalplatform.errors import Refused
 from evalplatform.schemas import JsonSchema
 from evalplatform.teams.access import Actor
-from evalplatform.values import Id, JsonObject, Name, Value
-
-
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("A workflow needs instructions.")
-    return text
+from evalplatform.values import FilledText, Id, JsonObject, Name, Value
 
 
 def _of_an_object(schema: JsonObject) -> JsonObject:
@@ -29,7 +23,7 @@ def _of_an_object(schema: JsonObject) -> JsonObject:
 
 class WorkflowBody(Value):
     display_name: Name
-    instructions: Annotated[str, AfterValidator(_not_blank)]
+    instructions: FilledText
     input_schema: Annotated[JsonSchema, AfterValidator(_of_an_object)] | None = None
 
 

@@ -60,7 +60,7 @@ def lock(conversation: Conversation) -> Conversation:
 def revise(conversation: Conversation, recording: Recording) -> None:
     current = lock(conversation)
     if current.is_chat:
-        if recording.running or recording.messages != conversation.steps:
+        if recording.running or recording.messages != current.steps:
             raise Refused("A chat's messages and state change only by sending it a message.")
         current.display_name, current.metadata = recording.display_name or current.display_name, recording.metadata
     else:

@@ -19,7 +19,7 @@ from runs.chat.state import question_for_user, tools_of_kind
 _RECENT_CHATS = 10
 
 
-@page(Agent, "chat", tab="Chat", order=25, methods=["GET", "POST"])
+@page(Agent, "chat", tab="Chat", order=35, methods=["GET", "POST"])
 def chat_tab(request: AdminRequest, agent: Agent) -> HttpResponse:
     chats = agent.conversations.exclude(turn_id=None).order_by("-pk")
     last_state = chats.filter(created_by=request.user).values_list("chat", flat=True).first() or {}

@@ -1,9 +1,8 @@
 """Starting a chat and sending it a message. The agent's answer is an operation."""
 
-from typing import Annotated
 
 from django.db import transaction
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from evalplatform.agents.config import FrozenTool
 from evalplatform.agents.conversations import lock, title_of
@@ -15,7 +14,7 @@ from evalplatform.llm.targets import ModelSpec, Target
 from evalplatform.operations.jobs import start_operation
 from evalplatform.operations.models import Operation
 from evalplatform.teams.access import Actor
-from evalplatform.values import Id, Value
+from evalplatform.values import FilledText, Id, Value
 from runs.chat.state import ChatState, open_calls, question_for_user
 from runs.chat.turn import take_turn
 from runs.request import AgenticConfig
@@ -24,14 +23,8 @@ from runs.snapshot import Snapshot
 _NO_RESULT = "The turn ended before this call had a result. It may or may not have taken effect."
 
 
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("Write a message.")
-    return text
-
-
 class ChatMessage(Value):
-    message: Annotated[str, AfterValidator(_not_blank)]
+    message: FilledText
     model: ModelSpec | None = Field(None, description="By default, the model of the previous turn.")
 
 
@@ -43,7 +36,8 @@ class NewChat(ChatMessage):
 @transaction.atomic
 def start_chat(actor: Actor, agent: Agent, request: NewChat) -> Operation:
     actor.require_edit(agent)
-    version = agent.versions.filter(pk=request.draft_id or agent.production_id).first()
+    drafts = agent.versions.filter(number=None)
+    version = drafts.filter(pk=request.draft_id).first() if request.draft_id else agent.production
     if version is None:
         raise Refused(f"This agent has no draft with id {request.draft_id}.", "draftId")
     conversation = Conversation(project=actor.project, agent=agent, version=version, created_by=actor.user)

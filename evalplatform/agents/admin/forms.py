@@ -57,9 +57,11 @@ class SetupForm(ActorForm):
     def changes(self) -> SetupChanges:
         data = self.cleaned_data
         described = [pk for pk in data["tools"] if f"description_{pk}" in self.changed_data]
+        # A browser rewrites line breaks even in text that nobody touched.
+        untouched = data["system_prompt"] == self.fields["system_prompt"].to_python(self.config.system_prompt)
         return SetupChanges.parse(
             {
-                "systemPrompt": data["system_prompt"],
+                "systemPrompt": None if untouched else data["system_prompt"],
                 "toolIds": data["tools"],
                 "refreshTools": False,  # library changes are shown and published on their own, never slipped in
                 "toolDescriptions": {str(pk): data[f"description_{pk}"].strip() or None for pk in described},

@@ -8,7 +8,7 @@ from django_filters import BooleanFilter, FilterSet
 from django_filters.widgets import BooleanWidget
 
 from evalplatform import limits
-from evalplatform.agents.conversations import FeedbackBody, Recording, record, require_own, revise, save_feedback
+from evalplatform.agents.conversations import FeedbackBody, Recording, lock, record, require_own, revise, save_feedback
 from evalplatform.agents.models import Agent, Conversation, Feedback, with_running
 from evalplatform.api.base import Paging, Resource
 from evalplatform.llm.transcripts import ApiMessage, api_messages
@@ -75,11 +75,12 @@ class Conversations(Resource):
         return map(self.present, with_running(Conversation.objects.filter(pk__in=ids).order_by("pk")))
 
     def current_body(self, obj: Conversation) -> dict[str, Any]:
+        current = lock(obj)  # or a rename could put back the messages as they were before another request's
         return {
-            "displayName": obj.display_name,
-            "messages": obj.steps,
-            "running": obj.running,
-            "metadata": obj.metadata,
+            "displayName": current.display_name,
+            "messages": current.steps,
+            "running": current.running,
+            "metadata": current.metadata,
         }
 
     def save(self, obj: Conversation, body: Any) -> Conversation:
