@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from evalplatform.values import JsonObject
-from runs.demo import judge, players
+from runs.demo import designer, judge, players
 
 CAREFUL, SLOPPY, CUSTOMER, JUDGE = "careful", "sloppy", "customer", "judge"
 
@@ -20,6 +20,7 @@ _BY_PROPERTY: dict[str, Callable[[JsonObject], JsonObject]] = {
     "item": judge.rubric,
     "correctness": judge.ratings,
     "judgment": judge.label,
+    "candidates": designer.candidates,
 }
 _CHARACTERS_PER_TOKEN = 4
 
