@@ -1,6 +1,8 @@
 """Many rows at once, several times faster than building a model instance for each."""
 
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
@@ -9,6 +11,18 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast
 
 _PARAMETERS_PER_STATEMENT = 30_000  # SQLite takes 32,766
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Rows by the hundred thousand hold no cycles, yet searching them for some would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def insert_rows(

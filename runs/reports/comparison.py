@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from evalplatform.bulk import collector_paused
 from evalplatform.errors import Refused
 from evalplatform.values import Value
 from judging.statistics.intervals import Interval, Sample
@@ -12,7 +13,6 @@ from runs.reports.changes import SnapshotChange, same_model, scoring_changes, sn
 from runs.reports.figures import AverageScore
 from runs.reports.metrics import Metric, metrics_of, pick_metric, shown_pass
 from runs.reports.pairing import ComparedCase, Contender, Trials, moved_cases, pooled_medians
-from runs.reports.scores import collector_paused
 from runs.reports.wording import explain
 from runs.snapshot import RECORDED, RUBRIC
 

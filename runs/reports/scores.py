@@ -1,9 +1,7 @@
 """Each result's score on one metric. Reports, grids, comparisons and data items all read scores through here."""
 
-import gc
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from statistics import median
 from typing import Any, Literal, NamedTuple
@@ -48,18 +46,6 @@ _score: Callable[[tuple[Any, ...]], Score] = partial(tuple.__new__, Score)
 class Medians(NamedTuple):
     tokens: float | None  # None if no result of the case has its tokens measured
     calls: float
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Rows by the hundred thousand hold no cycles, yet searching them for some would double the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def plain_rows(queryset: QuerySet, *columns: Any) -> list[Any]:

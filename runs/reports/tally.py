@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Count, Sum
 
+from evalplatform.bulk import collector_paused
 from judging.statistics.averages import average_score, pass_k
 from runs.models import EndReason, JudgingPass, Judgment, Run
 from runs.reports.breakdown import most_failed_items, scores_by_tag
@@ -20,7 +21,7 @@ from runs.reports.figures import (
 )
 from runs.reports.metrics import Metric, metrics_of
 from runs.reports.progress import progress
-from runs.reports.scores import Score, collector_paused, read_scores, valid_by_case, values_of
+from runs.reports.scores import Score, read_scores, valid_by_case, values_of
 from runs.snapshot import RATINGS, RUBRIC
 
 _TOTALS = ("input_tokens", "cached_input_tokens", "output_tokens", "tool_calls", "user_turns", "duration_seconds")
