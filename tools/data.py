@@ -1,20 +1,10 @@
-"""JSON values as tools compare and return them."""
+"""JSON values as tools return them."""
 
-from collections.abc import Hashable
 from typing import Any
 
 from evalplatform import jsontext, limits
 
 REPLY_LIMIT = f"a tool's reply may be at most {limits.TOOL_REPLY_BYTES // limits.MEBIBYTE} MiB"
-
-
-def canonical(value: Any) -> Hashable:
-    """Equal exactly when two JSON values are: key order does not count, 1 is 1.0, and true is not 1."""
-    if isinstance(value, dict):
-        return frozenset((key, canonical(part)) for key, part in value.items())
-    if isinstance(value, list):
-        return tuple(map(canonical, value))
-    return (bool, value) if isinstance(value, bool) else value
 
 
 def json_or_text(text: str) -> Any:

@@ -6,10 +6,10 @@ from django.urls import reverse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalplatform.jsontext import canonical
 from tests.support.api import spec
 from tests.tools.support import TOKEN, all_keys, make_tool
 from tools.admin.fields import LooseField, as_typed
-from tools.data import canonical
 from tools.kinds import KINDS
 from tools.models import Store, Tool, ToolImplementation
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalplatform.errors import Refused
+from evalplatform.jsontext import canonical
 from tests.tools.support import Talk, make_tool
-from tools.data import canonical
 from tools.stores.document import MISSING, differences, pointer_path, value_at, written
 from tools.stores.rules import Scope, StoreTest
 from tools.toolbox import Toolbox

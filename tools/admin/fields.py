@@ -8,8 +8,9 @@ from django.forms import BaseFormSet
 
 from evalplatform import jsontext
 from evalplatform.fields import JsonFormField, TextFormField
+from evalplatform.jsontext import canonical
 from evalplatform.values import JsonObject
-from tools.data import canonical, json_or_text
+from tools.data import json_or_text
 
 _JSON_STARTS = ("{", "[", '"')
 

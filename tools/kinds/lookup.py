@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from evalplatform.errors import Refused
+from evalplatform.jsontext import canonical
 from evalplatform.teams.access import Actor
 from evalplatform.values import JsonObject, Value
-from tools.data import REPLY_LIMIT, canonical, too_large
+from tools.data import REPLY_LIMIT, too_large
 from tools.errors import ToolRefusal
 from tools.kinds.base import Answerer, Invocation, KindConfig
 

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from tools.data import canonical
+from evalplatform.jsontext import canonical
 
 Path = Sequence[str | int]
 

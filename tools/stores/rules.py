@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import StringConstraints
 
+from evalplatform.jsontext import canonical
 from evalplatform.values import JsonObject, Value
-from tools.data import canonical
 from tools.errors import ToolRefusal
 from tools.stores.document import MISSING, value_at, written
 
