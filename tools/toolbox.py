@@ -17,7 +17,7 @@ from tools.kinds.interactive import Interactive
 from tools.kinds.simulated import Simulated
 from tools.models import StoreDocument
 from tools.simulated_user import SimulatedUser
-from tools.stores.document import MISSING, Change, Path, differences, pointer_path, replayed, value_at, written
+from tools.stores.document import MISSING, Change, Write, differences, pointer_path, replayed, value_at
 
 if TYPE_CHECKING:
     from tools.mcp_client import McpConnection
@@ -137,10 +137,10 @@ class ToolSession:
             self._copies[store_id] = self.toolbox.stores[store_id].as_left_by(self.state)
         return self._copies[store_id]
 
-    def write_store(self, store_id: int, path: Path, value: Any = MISSING) -> None:
-        self._copies[store_id] = written(self.read_store(store_id), path, value)
-        writes = self.state.setdefault(WRITES, {}).setdefault(str(self.toolbox.stores[store_id].document_id), [])
-        writes.append([path] if value is MISSING else [path, value])
+    def write_store(self, store_id: int, writes: Sequence[Write]) -> None:
+        self._copies[store_id] = replayed(self.read_store(store_id), writes)
+        document_id = str(self.toolbox.stores[store_id].document_id)
+        self.state.setdefault(WRITES, {}).setdefault(document_id, []).extend(map(list, writes))
 
     async def close(self) -> None:
         connections, self.mcp_connections = self.mcp_connections, {}

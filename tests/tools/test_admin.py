@@ -75,7 +75,7 @@ def lookup(*inputs):
             "collection": "shop.orders",
             "match": [{"field": "zip", "value": "19122"}],
             "conditions": [{"field": "$arguments.id", "operator": "oneOf", "value": ["a", 1], "message": "No."}],
-            "edits": [{"field": "note", "value": None}, {"field": "n", "action": "add", "value": 1.5}],
+            "edits": [{"field": "$store.shop[$key]", "ifPresent": True}, {"field": "n", "action": "add", "value": 1.5}],
             "returns": {"key": "$key"},
         },
     ],

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from evalplatform.errors import Refused
 from evalplatform.jsontext import canonical
 from tests.tools.support import Talk, make_tool
+from tools.errors import ToolFailure
 from tools.stores.document import MISSING, differences, pointer_path, value_at, written
-from tools.stores.rules import Scope, StoreTest
+from tools.stores.references import Scope, path_text, steps_of
+from tools.stores.rules import StoreTest
 from tools.toolbox import Toolbox
 
 SHOP = {
@@ -142,6 +144,68 @@ def test_a_write_that_matches_several_records_changes_none(declare):
     assert talk.toolbox.changes(talk.state) == []
 
 
+LIBRARY = {
+    "members": {"a@b.c": {"fine": 0.1, "loans": 1}, "free": {"loans": 1}},
+    "loans": {"1": {"member": "a@b.c"}, "2": {"member": "free"}, "3": {"member": "gone"}},
+    "books": {"x": {"title": "Emma", "copies": {"7": {"out": True}}}, "y": {"title": "Kim", "copies": {"8": {}}}},
+    "town": {"branches": [{"name": "North"}]},
+}
+
+
+@pytest.fixture
+def library(editor, store):
+    return editor.api.patch(f"stores/{store['id']}", {"document": LIBRARY})
+
+
+def test_records_inside_records_are_listed_read_and_changed(library, declare):
+    lend = declare("update", "books.*.copies", match=BY_KEY, edits=[{"field": "out", "value": True}])
+    talk = Talk(lend, declare("get", "books.*.copies", match=BY_KEY))
+
+    assert [(each["name"], each["records"]) for each in library["collections"][4:]] == [
+        ("books.*.copies", 2),
+        ("town.branches", 1),
+    ]
+    assert talk.json("update", id=8) == talk.json("get", id=7) == {"out": True}
+    assert talk.toolbox.changes(talk.state) == [("Shop", "/books/y/copies/8/out", None, True)]
+    assert talk.ask("get", id="x").is_error
+
+
+def test_a_find_may_answer_with_an_object_but_drops_no_record(library, declare):
+    titles = Talk(declare("find", "books", keyedBy="$record.title", returns="$key"))
+
+    assert titles.json("find") == {"Emma": "x", "Kim": "y"}
+    with pytest.raises(ToolFailure, match="several records"):
+        Talk(declare("find", "members", keyedBy="$record.loans")).ask("find")
+
+
+def test_one_call_changes_related_records_or_nothing(library, declare):
+    edits = [
+        {"field": "$store.members[$record.member].fine", "action": "add", "value": 0.2, "ifPresent": True},
+        {"field": "$store.members[$record.member].loans", "action": "subtract", "value": 1},
+    ]
+    talk = Talk(declare("delete", "loans", match=BY_KEY, edits=edits, returns="$store.members[$record.member]"))
+
+    assert talk.ask("delete", id=3).is_error
+    assert talk.toolbox.changes(talk.state) == []
+    assert [talk.json("delete", id=1), talk.json("delete", id=2)] == [{"fine": 0.3, "loans": 0}, {"loans": 0}]
+    assert talk.toolbox.read_state(talk.state, "/loans") == {"3": {"member": "gone"}}
+
+
+def test_a_condition_may_test_another_record(library, declare):
+    loans = "$store.members[$arguments.member].loans"
+    limit = {"field": loans, "operator": "lessThan", "value": 2, "message": "Too many."}
+    talk = Talk(declare("insert", "loans", conditions=[limit], edits=[{"field": loans, "action": "add", "value": 1}]))
+
+    assert talk.json("insert", member="free") == {"member": "free"}
+    for member in ("free", "nobody", "*", "$key", ["free"], None):
+        assert talk.ask("insert", member=member).content == "Too many."
+
+
+@given(st.lists(st.text("ab. $*", min_size=1)))
+def test_a_path_reads_back_as_its_steps(steps):
+    assert list(steps_of(path_text(*steps))) == steps
+
+
 def test_a_result_past_the_limit_is_refused_to_the_model(editor, store, declare):
     editor.api.patch(f"stores/{store['id']}", {"document": {"orders": ["x" * 2**19] * 3}})
 
@@ -169,6 +233,13 @@ def test_editing_or_deleting_a_store_changes_nothing_that_was_frozen(editor, sto
         ({"operation": "get", "match": BY_ZIP}, "no parameter “zip”"),
         ({"operation": "get", "match": [{"field": "$key", "value": "$argument.id"}]}, "not a reference"),
         ({"operation": "find", "match": [{"field": "a", "operator": "oneOf", "value": "x, y"}]}, "needs a list"),
+        ({"operation": "find", "match": [{"field": "a[b", "value": 1}]}, "not a path"),
+        ({"operation": "find", "returns": "$store.user[$key]"}, "has no “user”"),
+        ({"operation": "find", "match": [{"field": "a[$arguments.zip]"}]}, "no parameter “zip”"),
+        ({"operation": "find", "match": [{"field": "a[$argument.id]"}]}, "not a reference"),
+        ({"operation": "insert", "collection": "orders.*.notes"}, "single collection"),
+        ({"operation": "delete", "match": BY_KEY, "edits": [{"field": "a"}]}, "must start with"),
+        ({"operation": "update", "match": BY_KEY, "edits": [{"field": "$store"}]}, "An edit's field"),
     ],
 )
 def test_a_declaration_that_cannot_work_is_refused(editor, store, config, told):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django import forms
+from pydantic.alias_generators import to_camel
 
 from evalplatform.admin.forms import Styled
 from evalplatform.values import JsonObject
@@ -29,10 +30,12 @@ _ACTIONS = [
 # The parts of the form that only some operations use. For the others they are hidden, and not saved.
 _USED_BY = {
     "match": "get find update delete",
-    "edits": "update insert",
+    "edits": "update insert delete",
+    "keyed_by": "find",
     "new_key": "insert",
     "not_found_message": "get update delete",
 }
+_TEMPLATES = ("new_key", "returns", "keyed_by")
 
 
 def _suggesting(datalist: str) -> forms.TextInput:
@@ -55,6 +58,7 @@ class _EditForm(Styled, forms.Form):
     field = forms.CharField(widget=_suggesting("store-fields"))
     action = forms.ChoiceField(label="Change", choices=_ACTIONS, initial="set")
     value = LooseField(widget=_suggesting("store-values"))
+    if_present = forms.BooleanField(label="Only if the field exists", required=False)
 
 
 class StoreToolForm(KindForm):
@@ -68,10 +72,15 @@ class StoreToolForm(KindForm):
         help_text='Leave it blank for the whole record. Or, for example, $key or {"status": "$record.status"}.',
         widget=_suggesting("store-values"),
     )
+    keyed_by = LooseField(
+        label="Name each answer by",
+        help_text="Leave it blank for a list. With $key or $record.name, the answer is one object.",
+        widget=_suggesting("store-values"),
+    )
     not_found_message = forms.CharField(label="Message when no record matches", initial="Not found.", required=False)
     field_order = [
         *("display_name", "source", "operation", "match", "not_found_message"),
-        *("conditions", "edits", "new_key", "returns"),
+        *("conditions", "edits", "new_key", "returns", "keyed_by"),
     ]
 
     def prepare_fields(self) -> None:
@@ -80,12 +89,15 @@ class StoreToolForm(KindForm):
         source.choices = [choice for store in self.stores for choice in self._sources(store)]
         if self.saved:
             self.initial["source"] = f"{self.saved.store_id}:{self.saved.collection}"
-            self.initial.update(new_key=as_typed(self.saved.new_key), returns=as_typed(self.saved.returns))
+            self.initial.update({name: as_typed(getattr(self.saved, name)) for name in _TEMPLATES})
         hint = "A value is text, JSON, or an argument such as $arguments.order_id. The field $key is the record's key."
         self._add("match", _TestForm, "Which records", hint, "Add match", extra=1)
         hint = "If one of these does not hold, nothing changes and the model reads your message."
         self._add("conditions", _ConditionForm, "Only if", hint, "Add condition")
-        hint = "Write a nested field as address.city. An insert without changes stores the arguments."
+        hint = (
+            "Write a nested field as address.city, and another record's as $store.users[$record.user_id].credit. "
+            "An insert without changes stores the arguments."
+        )
         self._add("edits", _EditForm, "Changes", hint, "Add change")
 
     def _sources(self, store: Store) -> list[tuple[str, str]]:
@@ -94,7 +106,9 @@ class StoreToolForm(KindForm):
         return [(f"{store.pk}:{name}", f"{store}: {name or 'the whole document'}") for name in names]
 
     def _add(self, name: str, form: type[forms.Form], *words: str, extra: int = 0) -> None:
-        initial = [dict(row) | {"value": as_typed(row.value)} for row in getattr(self.saved, name, [])]
+        initial = [
+            row.model_dump(by_alias=False) | {"value": as_typed(row.value)} for row in getattr(self.saved, name, [])
+        ]
         self.add_rows(name, form, initial, *words, extra=extra)
 
     def parts(self) -> Iterator[JsonObject]:
@@ -118,7 +132,7 @@ class StoreToolForm(KindForm):
         data = self.cleaned_data
         store_id, _, collection = data["source"].partition(":")
         config = {"storeId": int(store_id), "collection": collection, "operation": data["operation"]}
-        config |= {"returns": data["returns"], "newKey": data["new_key"] if self._uses("new_key") else None}
+        config |= {to_camel(name): data[name] for name in _TEMPLATES if self._uses(name)}
         if data["not_found_message"]:
             config["notFoundMessage"] = data["not_found_message"]
         for name, rows in self.used_rows().items():

@@ -1,6 +1,6 @@
 """A conversation's copy of a store. Nothing is changed in place, so every copy shares all that it has not written."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from evalplatform.jsontext import canonical
 
 Path = Sequence[str | int]
+Write = tuple[Path] | tuple[Path, Any]  # without a value, it deletes
+Records = dict[str, Any] | list[Any]
 
 MISSING: Any = object()
 
@@ -36,6 +38,23 @@ def value_at(value: Any, path: Path) -> Any:
     return value
 
 
+def entries(records: Records) -> Iterable[tuple[Any, Any]]:
+    return records.items() if isinstance(records, dict) else enumerate(records)
+
+
+def collections_at(document: Any, path: Path) -> list[tuple[Path, Records]]:
+    """Each object or array that the path leads to, with its own path. The step "*" stands for every key."""
+    found: list[tuple[Path, Any]] = [([], document)]
+    for step in path:
+        found = [
+            ([*place, key], child)
+            for place, parent in found
+            for key, child in (entries(parent) if step == "*" else [(step, value_at(parent, [step]))])
+            if isinstance(child, (dict, list))
+        ]
+    return found
+
+
 def written(value: Any, path: Path, new: Any = MISSING) -> Any:
     """`value` with `new` at `path`, or without what was there. The step "-" appends to a list. Raises LookupError."""
     if not path:
@@ -58,8 +77,7 @@ def written(value: Any, path: Path, new: Any = MISSING) -> Any:
     return copy
 
 
-def replayed(document: Any, writes: Sequence[Sequence[Any]]) -> Any:
-    """The document after a conversation's writes, each of which is `[path, value]`, or `[path]` to delete."""
+def replayed(document: Any, writes: Sequence[Write]) -> Any:
     for write in writes:
         document = written(document, *write)
     return document

@@ -1,5 +1,6 @@
 """The rules for saving and deleting stores."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.http import HttpResponse
@@ -10,6 +11,8 @@ from evalplatform import jsontext
 from evalplatform.errors import Conflict, Refused
 from evalplatform.values import JsonObject, Name, Value
 from tools.models import Store, StoreDocument
+from tools.stores.document import Records, collections_at, entries
+from tools.stores.references import path_text
 
 _MOST_OUTLINED = 50
 
@@ -53,7 +56,7 @@ def _replace_document(store: Store, document: Any) -> None:
         if jsontext.dumps(store.document.content) == jsontext.dumps(document):
             return
         for user in store.implementations.select_related("tool"):
-            if user.config.records_in(document) is None:
+            if not user.config.has_collection(document):
                 message = (
                     f"The new data has no collection “{user.config.collection}”, which {user.tool.tool_name} uses."
                 )
@@ -62,14 +65,38 @@ def _replace_document(store: Store, document: Any) -> None:
     store.collections = [collection.model_dump() for collection in _outline(document)]
 
 
-def _outline(document: Any) -> list[StoreCollection]:
-    parts = document.items() if isinstance(document, dict) else [("", document)]
-    collections = [(name, part) for name, part in parts if isinstance(part, (dict, list))]
-    if len(collections) > _MOST_OUTLINED:  # so many can only be the records of a single collection
-        collections = [("", document)]
-    return [StoreCollection(name=name, records=len(part), fields=_fields(part)) for name, part in collections]
+def _outline(document: Records) -> list[StoreCollection]:
+    top = collections_at(document, ["*"]) if isinstance(document, dict) else []
+    if isinstance(document, list) or len(top) > _MOST_OUTLINED:  # so many can only be the records of one collection
+        top = [([], document)]
+    paths = [list(map(str, path)) for path, _ in top]
+    paths += [[*path, *inner] for path, (_, part) in zip(paths, top, strict=True) for inner in _nested(part)]
+    return [_described(document, path) for path in paths[: 2 * _MOST_OUTLINED]]
 
 
-def _fields(records: JsonObject | list[Any]) -> list[str]:
-    first = next(iter(records.values() if isinstance(records, dict) else records), None)
-    return list(first)[:_MOST_OUTLINED] if isinstance(first, dict) else []
+def _nested(part: Records) -> Iterator[list[str]]:
+    """The paths of the collections that `part` groups, or else of those that each of its records has."""
+    if grouped := _holding_records(part):
+        yield from ([name] for name in grouped)
+    else:
+        yield from (["*", name] for name in _holding_records(_first(part)))
+
+
+def _holding_records(value: Any) -> list[str]:
+    if not isinstance(value, dict) or len(value) > _MOST_OUTLINED:
+        return []
+    return [
+        str(name)
+        for (name,), part in collections_at(value, ["*"])
+        if part and all(isinstance(record, dict) for _, record in entries(part))
+    ]
+
+
+def _described(document: Records, path: list[str]) -> StoreCollection:
+    parts = [part for _, part in collections_at(document, path)]
+    fields = list(first)[:_MOST_OUTLINED] if isinstance(first := _first(parts[0]), dict) else []
+    return StoreCollection(name=path_text(*path), records=sum(map(len, parts)), fields=fields)
+
+
+def _first(records: Records) -> Any:
+    return next((record for _, record in entries(records)), None)

@@ -1,22 +1,19 @@
-"""The small language of store tools: references, tests on a record and edits to it."""
+"""The small language of store tools: tests on a record, and edits."""
 
 import math
 import operator
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
 from pydantic import StringConstraints
 
 from evalplatform.jsontext import canonical
-from evalplatform.values import JsonObject, Value
+from evalplatform.values import Value
 from tools.errors import ToolRefusal
-from tools.stores.document import MISSING, value_at, written
-
-KEY = "$key"
-_REFERENCE = re.compile(r"\$key|\$(arguments|record)(\..+)?")
-_NEAR_MISS = re.compile(r"\$(arg|rec|key|param)\w*(\.\S*)?", re.IGNORECASE)
+from tools.stores.document import MISSING, Path, Write, value_at
+from tools.stores.references import KEY, STORE, Scope, as_key, as_reference, is_number, is_reference, steps_of
 
 Operator = Literal[
     "equals",
@@ -32,47 +29,6 @@ Operator = Literal[
     "missing",
 ]
 FieldPath = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
-
-
-class Scope(NamedTuple):
-    """What references can name."""
-
-    arguments: JsonObject
-    key: str | int = MISSING
-    record: Any = MISSING
-
-    def resolve(self, template: Any) -> Any:
-        """Only the declaration is searched for references: what they bring in stays as it is."""
-        if isinstance(template, dict):
-            return {key: value for key, part in template.items() if (value := self.resolve(part)) is not MISSING}
-        if isinstance(template, list):
-            return [value for part in template if (value := self.resolve(part)) is not MISSING]
-        if not is_reference(template):
-            return template
-        root, *path = template[1:].split(".")
-        return value_at(getattr(self, root), path)
-
-    def field(self, name: str) -> Any:
-        return self.resolve(name) if is_reference(name) else value_at(self.record, name.split("."))
-
-
-def is_reference(value: Any) -> bool:
-    return isinstance(value, str) and bool(_REFERENCE.fullmatch(value))
-
-
-def references(template: Any) -> Iterator[str]:
-    """Raises ValueError for a misspelt one, which would otherwise pass for plain text."""
-    if isinstance(template, (dict, list)):
-        for part in template.values() if isinstance(template, dict) else template:
-            yield from references(part)
-    elif is_reference(template):
-        yield template
-    elif isinstance(template, str) and _NEAR_MISS.fullmatch(template):
-        raise ValueError(f"{template} is not a reference. Use $arguments.NAME, $record.FIELD or $key.")
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, (int, float)) and not isinstance(value, bool)
 
 
 def _equals(found: Any, wanted: Any) -> bool:
@@ -114,8 +70,15 @@ TESTS: dict[Operator, tuple[str, Callable[[Any, Any], bool]]] = {
 }
 
 
-class StoreTest(Value):
+class StoreRule(Value):
     field: FieldPath
+
+    @cached_property
+    def field_reference(self) -> str:
+        return as_reference(self.field)
+
+
+class StoreTest(StoreRule):
     operator: Operator = "equals"
     value: Any = None
 
@@ -127,46 +90,58 @@ class StoreTest(Value):
         wanted = scope.resolve(self.value)
         if self.field == KEY:
             return TESTS[self.operator][1](as_key(scope.key), as_key(wanted))
-        return TESTS[self.operator][1](scope.field(self.field), wanted)
+        return TESTS[self.operator][1](scope.resolve(self.field_reference), wanted)
 
 
 class StoreCondition(StoreTest):
     message: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-def as_key(value: Any) -> Any:
-    """The keys of a JSON object are text, while a tool may well take a whole number for one."""
-    return str(int(value)) if is_number(value) and value == int(value) else value
-
-
-class StoreEdit(Value):
-    field: FieldPath
+class StoreEdit(StoreRule):
     action: Literal["set", "add", "subtract", "append", "remove"] = "set"
     value: Any = None
+    if_present: bool = False
 
-    def applied(self, record: Any, scope: Scope) -> Any:
-        """`record` after this edit. One whose value is an argument that was left out changes nothing."""
-        path, value = self.field.split("."), scope.resolve(self.value)
-        try:
-            if self.action == "remove":
-                return written(record, path)
-            if value is MISSING:
-                return record
-            if self.action == "set":
-                return written(record, path, value)
-            return written(record, path, self._combined(value_at(record, path), value))
-        except (LookupError, OverflowError):
-            raise ToolRefusal(f"The field {self.field} cannot be changed in this record.") from None
+    @property
+    def is_elsewhere(self) -> bool:
+        return steps_of(self.field_reference)[0] == STORE
+
+    def write(self, document: Any, record_path: Path, scope: Scope) -> Write | None:
+        """None if it changes nothing, as when its argument was left out. Raises LookupError or OverflowError."""
+        _, *steps = steps_of(self.field_reference)
+        if (value := scope.resolve(self.value)) is MISSING:
+            return None
+        start, rest = [] if self.is_elsewhere else record_path, scope.path(steps)
+        current = MISSING if rest is None else value_at(document, [*start, *rest])
+        if current is MISSING and (self.if_present or self.action == "remove"):
+            return None
+        if rest is None or _would_invent(value_at(document, start), steps, rest):
+            raise LookupError
+        path = [*start, *rest]
+        if self.action == "remove":
+            return (path,)
+        if self.action == "append" and isinstance(current, list):
+            return [*path, "-"], value
+        return path, value if self.action == "set" else self._combined(current, value)
 
     def _combined(self, current: Any, value: Any) -> Any:
         absent = current is MISSING or current is None
         if self.action == "append":
-            if not (absent or isinstance(current, list)):
+            if not absent:
                 raise ToolRefusal(f"The field {self.field} is not a list.")
-            return [value] if absent else [*current, value]
+            return [value]
         if not (is_number(value) and (absent or is_number(current))):
             raise ToolRefusal(f"The field {self.field} and the amount must both be numbers.")
         return _sum(0 if absent else current, value if self.action == "add" else -value)
+
+
+def _would_invent(value: Any, steps: list[str], path: list[str]) -> bool:
+    """A key that a model made up must not bring a record into being, although the last step may add a field."""
+    for position, (step, key) in enumerate(zip(steps, path, strict=True), 1):
+        parent, value = value, value_at(value, [key])
+        if value is MISSING and is_reference(step) and (position < len(steps) or isinstance(parent, list)):
+            return True
+    return False
 
 
 def _sum(first: float, second: float) -> float:
