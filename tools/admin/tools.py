@@ -13,10 +13,14 @@ from evalplatform.admin.base import ProjectAdmin
 from evalplatform.admin.forms import ActorForm, refusals_shown_on, show_refusal
 from evalplatform.admin.pages import page, show
 from evalplatform.admin.site import AdminRequest, site
+from evalplatform.agents.admin.workflow_forms import InputFormSet
+from evalplatform.agents.inputs import InputRow, rows_of, schema_of
 from evalplatform.errors import Refused
 from evalplatform.fields import JsonFormField, TextFormField
 from evalplatform.llm.messages import TOOL_NAME
 from evalplatform.teams.access import Actor
+from evalplatform.values import JsonObject
+from tools.admin.fields import Rows
 from tools.admin.kind_forms import TOKEN_ERRORS, TokenFields, lines
 from tools.imports import create_tools
 from tools.library import ToolBody, save_tool
@@ -59,9 +63,17 @@ class ToolForm(ActorForm):
     description = TextFormField(help_text="Tells the model when to use the tool.", required=False, widget=lines(3))
     parameters = JsonFormField(label="Parameters, as a JSON Schema", required=False)
 
-    def __init__(self, actor: Actor, tool: Tool, data: Any = None) -> None:
+    def __init__(self, actor: Actor, tool: Tool, data: Any = None, *, as_schema: bool) -> None:
         self.tool = tool
         super().__init__(actor, data, initial={name: getattr(tool, name) for name in self.base_fields})
+        self.rows = None
+        if not as_schema and (rows := rows_of(tool.parameters)) is not None:
+            formset = InputFormSet(data, prefix="parameters", initial=[row._asdict() for row in rows])
+            self.rows = Rows(formset, "Parameters", "What the model fills in when it calls the tool.", "Add parameter")
+            del self.fields["parameters"]
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and (not self.rows or self.rows.formset.is_valid())
 
     def body(self) -> ToolBody:
         data = self.cleaned_data
@@ -70,10 +82,19 @@ class ToolForm(ActorForm):
                 "displayName": data["display_name"],
                 "toolName": data["tool_name"],
                 "description": data["description"],
-                "parameters": data["parameters"] or {},
+                "parameters": (self._schema_of(self.rows) if self.rows else data["parameters"]) or {},
                 "defaultImplementationId": self.tool.default_implementation_id,
             }
         )
+
+    def _schema_of(self, table: Rows) -> JsonObject:
+        rows = [InputRow(*(row[name] for name in InputRow._fields)) for row in table.kept()]
+        if len({row.name for row in rows}) < len(rows):
+            raise Refused("Two parameters have the same name.")
+        schema = schema_of(rows, self.tool.parameters) or {}
+        if "additionalProperties" not in self.tool.parameters:
+            schema.pop("additionalProperties", None)  # editing a row must not start refusing other arguments
+        return schema
 
 
 @page(Tool, "add", detail=False, write=True, methods=["GET", "POST"])
@@ -85,7 +106,7 @@ def add(request: AdminRequest) -> HttpResponse:
 def change(request: AdminRequest, tool: Tool) -> HttpResponse:
     saved, title = bool(tool.pk), tool.display_name or "New tool"
     data = request.POST if request.method == "POST" else None
-    form = ToolForm(request.actor, tool, data)
+    form = ToolForm(request.actor, tool, data, as_schema="schema" in request.GET)
     if form.is_valid():
         with refusals_shown_on(form, _TOOL_FIELDS):
             save_tool(tool, form.body())
