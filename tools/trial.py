@@ -1,10 +1,13 @@
 """One call of one implementation outside any run: "Try it" and `:execute`."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Annotated, Any
 from uuid import uuid4
 
+from django.db import transaction
 from django.utils import timezone
 from pydantic import Field, StringConstraints
 
@@ -52,19 +55,22 @@ def try_implementation(
     user_model = resolve(actor, trial.user_model_spec, "userModelSpec") if trial.user_model_spec else None
     keys = reveal([*tool.implementation.secret_ids, user_model.secret_id if user_model else None])
     actor.audit("tried", implementation)
-    state = {WRITES: _saved_writes(actor, trial.session_id) if toolbox.stores else {}}
-    outcome = asyncio.run(_call(toolbox, state, keys, user_model, trial))
-    if trial.session_id and state[WRITES]:
-        TrialSession.objects.update_or_create(
-            project=actor.project, session_id=trial.session_id, defaults={"writes": state[WRITES]}
-        )
+    with _session_state(actor, trial.session_id if toolbox.stores else None) as state:
+        outcome = asyncio.run(_call(toolbox, state, keys, user_model, trial))
     return outcome, toolbox.changes(state)
 
 
-def _saved_writes(actor: Actor, session_id: str | None) -> JsonObject:
+@contextmanager
+def _session_state(actor: Actor, session_id: str | None) -> Iterator[JsonObject]:
+    """A session is locked meanwhile, or calls sent at once would lose each other's writes."""
+    if not session_id:
+        yield {}
+        return
     TrialSession.objects.filter(created_at__lt=timezone.now() - _SESSION_LIFETIME).delete()
-    saved = actor.visible(TrialSession).filter(session_id=session_id).first() if session_id else None
-    return saved.writes if saved else {}
+    with transaction.atomic():
+        saved, _ = TrialSession.objects.select_for_update().get_or_create(project=actor.project, session_id=session_id)
+        yield {WRITES: saved.writes}
+        saved.save()
 
 
 async def _call(
