@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from evalplatform import limits
 from evalplatform.agents.config import FrozenImplementation
@@ -36,6 +36,11 @@ class LiveConfig(KindConfig):
     auth: ServiceAuth | None = None
     timeout_seconds: float = Field(60, gt=0, le=limits.TIMEOUT_SECONDS)
     idempotent: bool = False
+
+    @field_serializer("timeout_seconds")
+    def _whole_where_it_is(self, seconds: float) -> int | float:
+        # A client that sent 30 may read it into an integer, which 30.0 would break.
+        return int(seconds) if seconds == int(seconds) else seconds
 
     @property
     def url(self) -> str:
