@@ -12,6 +12,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from starlette.responses import Response
 
 from evalplatform.llm.errors import FatalError
+from tests.support.api import spec
+from tests.support.runs import results_of, start
+from tests.support.servers import Call
 from tests.tools.support import TOKEN, Talk, call, closed_port, make_tool
 from tools import live
 from tools.errors import ToolFailure
@@ -93,10 +96,10 @@ both_reply_styles = pytest.mark.parametrize("shop", ["events", "json"], indirect
 
 @pytest.fixture
 def talk(editor, shop):
-    def start(**config):
+    def begin(**config):
         return Talk(make_tool(editor, {"type": "mcp", "serverUrl": shop.url, "auth": {"token": TOKEN}, **config}))
 
-    return start
+    return begin
 
 
 def on_calls(*statuses):
@@ -121,6 +124,26 @@ def test_imported_tools_share_one_session_per_conversation(editor, shop):
     one, *rest, two = shop.sessions_of("tools/call")
     assert rest == [one, one] and one != two
     assert shop.sessions_of("DELETE") == [one, two]
+
+
+def test_a_run_gives_each_conversation_its_own_session_over_all_its_turns(work, editor, provider, model_server, shop):
+    def agent(body):
+        return Call("cart_add", {"item": "hat"}) if body["messages"][-1]["role"] == "user" else "Added."
+
+    model_server.scripts = {"agent": agent, "user": lambda body: "Another. [[END]]"}
+    add, _ = editor.api.post("tools:importMcp", {"serverUrl": shop.url})["tools"]
+    chosen = [{"toolImplementationId": add["defaultImplementationId"]}]
+    agentic = {"toolImplementations": chosen, "userModelSpec": spec("user")}
+    run = start(editor.actor, "A hat.", "One hat.", trials=2, parallelRuns=4, agenticInferenceConfig=agentic)
+    shop.requests.clear()
+
+    work()
+
+    for result in results_of(run):
+        counts = [json.loads(step.content)["inCart"] for step in result.conversation() if step.role == "tool"]
+        assert (result.end_reason, counts) == ("user_ended", [1, 2])
+    assert Counter(shop.sessions_of("tools/call")) == dict.fromkeys(shop.sessions_of("DELETE"), 2)
+    assert len(shop.sessions_of("DELETE")) == 4
 
 
 def test_the_tools_own_error_goes_back_to_the_model(talk):
