@@ -98,7 +98,7 @@ class Gateway:
         failed = refused = refused_in_silence = 0
         answered = throttle.answered
         while True:
-            if paced := bool(throttle.interval):
+            if paced := throttle.is_pacing():
                 with watch.waiting():
                     await throttle.turn(watch.group, retry=refused > 0)
             watch.before_call()

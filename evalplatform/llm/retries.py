@@ -20,7 +20,7 @@ def pause_before(attempt: int, headers: Mapping[str, str] | None = None) -> floa
 
 def pause(attempt: int, stated: float | None) -> float:
     # Even "Retry-After: 0" backs off a little, so that the attempts are not all spent in one instant.
-    first = FIRST_PAUSE_SECONDS if stated is None else _SHORTEST_PAUSE_SECONDS
+    first = FIRST_PAUSE_SECONDS if stated is None else min(max(stated, _SHORTEST_PAUSE_SECONDS), FIRST_PAUSE_SECONDS)
     backoff = min(first * 2 ** min(attempt - 1, 16), LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1)
     return min(max(backoff, stated or 0), LONGEST_PAUSE_SECONDS)
 
