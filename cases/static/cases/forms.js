@@ -65,16 +65,6 @@
     });
   });
 
-  // A second click on Save or Import would store the cases twice.
-  let sent = false;
-  document.addEventListener("submit", (event) => {
-    if (!event.target.matches("[data-once]")) return;
-    if (sent) event.preventDefault();
-    sent = true;
-  });
-  addEventListener("pageshow", () => {
-    sent = false;
-    refresh();
-  });
+  addEventListener("pageshow", () => refresh());
   refresh();
 })();
