@@ -78,4 +78,6 @@ def _scores(run: Run, judging_pass: JudgingPass, query: ResultsQuery) -> dict[st
         "query": query,
         "report": figures,
         "only_results": only_results,
+        # The ratings table already says all that a card could.
+        "table_only": only_results and run.workflow_id and len(models[0].metrics) == 1,
     }

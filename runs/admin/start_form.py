@@ -232,6 +232,9 @@ class StartForm(ActorForm):
             "budgetUsd": "budget_usd",
         }
 
+    def names_a_model(self) -> bool:
+        return bool(self._chosen_rows())
+
     def model_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self.model_rows]
 

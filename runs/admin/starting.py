@@ -17,7 +17,10 @@ from evalplatform.bulk import id_list
 from evalplatform.errors import Forbidden, Refused
 from evalplatform.llm.catalog import resolve
 from evalplatform.teams.access import Actor
+from evalplatform.teams.models import Owned
 from evalplatform.values import Id
+from judging.items import counted
+from judging.models import Evaluator
 from runs.admin.case_form import CaseRunForm, selected_ids
 from runs.admin.links import home_of
 from runs.admin.query import Query
@@ -28,6 +31,7 @@ from runs.planning import plan_run
 from runs.reports.estimate import estimate
 from runs.request import RunRequest
 from runs.start import start_run
+from tools.models import ToolImplementation
 
 
 class StartQuery(Query):
@@ -77,7 +81,7 @@ def run_again(request: AdminRequest, run: Run) -> HttpResponse:
     if run.kind != Run.Kind.EVALUATION:
         raise Refused("Only an evaluation can be run again, not a draft check or recorded conversations.")
     earlier = RunRequest.model_validate(run.stored_request)
-    _warn_of_missing_models(request, earlier)
+    _warn_of_what_is_gone(request, earlier)
     if earlier.workflow:
         if not (workflow := actor.visible(Workflow).filter(pk=earlier.workflow.workflow_id).first()):
             raise Refused("The workflow of this evaluation has been deleted.")
@@ -86,12 +90,20 @@ def run_again(request: AdminRequest, run: Run) -> HttpResponse:
     return _case_page(request, CaseRunForm(actor, earlier=earlier, agent=run.agent_id, **cases))
 
 
-def _warn_of_missing_models(request: AdminRequest, earlier: RunRequest) -> None:
+def _warn_of_what_is_gone(request: AdminRequest, earlier: RunRequest) -> None:
     for spec in filter(None, [*earlier.models, earlier.judge, earlier.agentic_inference_config.user_model_spec]):
         try:
             resolve(request.actor, spec)
         except Refused as refusal:
             messages.warning(request, str(refusal))
+    implementations = earlier.agentic_inference_config.tool_implementations
+    chosen: dict[type[Owned], set[int]] = {
+        Evaluator: {choice.evaluator_id for choice in earlier.evaluators},
+        ToolImplementation: {choice.tool_implementation_id for choice in implementations},
+    }
+    for model, ids in chosen.items():
+        if gone := len(ids) - request.actor.visible(model).filter(pk__in=ids).count():
+            messages.warning(request, f"Deleted since that run: {counted(gone, str(model._meta.verbose_name))}.")
 
 
 def _remaining(request: AdminRequest, run: Run) -> str:
@@ -114,7 +126,7 @@ def _workflow_page(request: AdminRequest, form: WorkflowRunForm) -> HttpResponse
 def _start_page(request: AdminRequest, form: StartForm, template: str, title: str, action: str) -> HttpResponse:
     if "estimate" in request.GET:
         return _estimate(request, form)
-    if form.is_valid():
+    if "redraw" not in request.GET and form.is_valid():
         with refusals_shown_on(form, form.refusal_fields()):
             wanted = form.request()
             return redirect(home_of(start_run(request.actor, wanted, idempotency_key=form.idempotency_key(wanted))))

@@ -185,12 +185,13 @@ def chip(trial: GridTrial) -> dict[str, str]:
         return {"text": "Failed to run" if trial.status == "failed" else "Cancelled", "tone": "unscored"}
     if score and score.value is not None:
         mark = "✓" if score.passed else "Veto" if score.vetoed else "✗"
-        return {"text": f"{mark} {points(score.value)}", "tone": "good" if score.passed else "bad"}
+        tone = "good" if score.passed else "warn" if score.value else "bad"
+        return {"text": f"{mark} {points(score.value)}", "tone": tone}
     if trial.status != "completed":
         return {"text": trial.status.capitalize(), "tone": trial.status}
     if not score:
         return {"text": "No score", "tone": "unscored"}
-    return {"text": _UNSCORED[score.status], "tone": "warn" if score.status in ("invalid", "error") else "unscored"}
+    return {"text": _UNSCORED[score.status], "tone": "unscored"}
 
 
 @register.filter

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from django.db.models import F, Window
+from django.db.models import Window
 from django.db.models.functions import RowNumber
 from django.urls import reverse
 
 from cases.models import Case
 from evalplatform.admin.site import AdminRequest
-from evalplatform.agents.models import Agent
+from evalplatform.agents.models import Agent, Workflow
 from evalplatform.llm.models import LanguageModel
 from evalplatform.operations.models import Status
 from evalplatform.teams.access import Actor
@@ -20,7 +20,7 @@ from runs.models import Run
 from runs.reports.summary import summaries
 
 _RECENT_RUNS = 8
-_RUNS_PER_AGENT = 12
+_RUNS_PER_CHART = 12
 
 
 class Step(NamedTuple):
@@ -32,7 +32,8 @@ class Step(NamedTuple):
 
 
 class History(NamedTuple):
-    agent: Agent
+    title: str
+    url: str
     element_id: str
     chart: JsonObject
 
@@ -50,15 +51,21 @@ def _overview(actor: Actor) -> dict[str, Any]:
 
 
 def _histories(actor: Actor) -> list[History]:
-    """The agent that was evaluated last comes first. A stopped run's average is of only some of its cases."""
+    """One for each agent's cases and one for each workflow, the last evaluated first."""
+    # A stopped run's average is of only some of its cases.
     ended = actor.visible(Run).filter(agent__isnull=False, status=Status.COMPLETED).exclude(kind=Run.Kind.DRAFT_CHECK)
-    aged = ended.annotate(age=Window(RowNumber(), partition_by=F("agent"), order_by="-pk"))
-    runs = list(for_listing(aged).filter(age__lte=_RUNS_PER_AGENT).order_by("-pk"))
-    found = summaries(runs)
-    by_agent: dict[Any, list[Run]] = defaultdict(list)
+    aged = ended.annotate(age=Window(RowNumber(), partition_by=["agent", "workflow_id"], order_by="-pk"))
+    runs = list(for_listing(aged).filter(age__lte=_RUNS_PER_CHART).order_by("-pk"))
+    workflows = actor.visible(Workflow).in_bulk({run.workflow_id for run in runs})
+    by_subject: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
-        by_agent[run.agent].insert(0, run)
-    histories = [History(agent, f"history-{agent.pk}", score_history(own, found)) for agent, own in by_agent.items()]
+        assert run.agent
+        if not run.workflow_id:
+            by_subject[str(run.agent), f"{run.agent.page_url('evaluations')}?whose=all"].insert(0, run)
+        elif workflow := workflows.get(run.workflow_id):
+            by_subject[f"{run.agent}: {workflow}", workflow.page_url("evaluations")].insert(0, run)
+    found = summaries(runs)
+    histories = [History(*key, f"history-{own[0].pk}", score_history(own, found)) for key, own in by_subject.items()]
     return [history for history in histories if history.chart["series"]]
 
 

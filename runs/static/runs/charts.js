@@ -9,37 +9,44 @@ const whiskers = {
   id: "whiskers",
   afterDatasetsDraw(chart) {
     const { ctx, scales } = chart;
+    const lying = chart.options.indexAxis === "y";
     ctx.save();
     ctx.strokeStyle = themeColour("--muted");
     ctx.lineWidth = 1.25;
     chart.data.datasets.forEach((dataset, index) => {
       if (!chart.isDatasetVisible(index)) return;
-      chart.getDatasetMeta(index).data.forEach(({ x }, position) => {
+      chart.getDatasetMeta(index).data.forEach(({ x, y }, position) => {
         const interval = dataset.data[position].interval;
         if (!interval) return;
-        const [low, high] = interval.map((value) => scales.y.getPixelForValue(value));
-        ctx.stroke(new Path2D(`M${x} ${low}V${high}M${x - 4} ${low}h8M${x - 4} ${high}h8`));
+        const [low, high] = interval.map((value) => (lying ? scales.x : scales.y).getPixelForValue(value));
+        const path = lying ? `M${low} ${y}H${high}M${low} ${y - 4}v8M${high} ${y - 4}v8` : `M${x} ${low}V${high}M${x - 4} ${low}h8M${x - 4} ${high}h8`;
+        ctx.stroke(new Path2D(path));
       });
     });
     ctx.restore();
   },
 };
 
-function describePoint({ dataset, raw }) {
+function describePoint({ dataset, raw, chart }) {
   const interval = raw.interval ? ` (95% interval ${raw.interval.map(rounded).join(" to ")})` : "";
-  return `${raw.label ?? dataset.label}: ${rounded(raw.y)}${interval}`;
+  return `${dataset.label}: ${rounded(chart.options.indexAxis === "y" ? raw.x : raw.y)}${interval}`;
 }
 
-function chartOptions({ x = {}, y = {}, legend = false, ...rest }) {
+const scoreAxis = (unit = "") => ({
+  min: 0,
+  max: 100,
+  border: { display: false },
+  grid: { color: themeColour("--line") },
+  ticks: { stepSize: 25, maxRotation: 0, callback: (value) => `${value}${unit}` },
+});
+const plainAxis = (options) => ({ grid: { display: false }, border: { color: themeColour("--line") }, ...options });
+
+function chartOptions({ legend = false, ...rest }) {
   return {
     animation: false,
     maintainAspectRatio: false,
     layout: { padding: { top: 8, right: 8 } },
-    datasets: { bar: { maxBarThickness: 48, borderRadius: 4 }, scatter: { clip: false }, line: { clip: false } },
-    scales: {
-      x: { grid: { display: false }, ...x },
-      y: { min: 0, max: 100, border: { display: false }, grid: { color: themeColour("--line") }, ticks: { maxTicksLimit: 6 }, ...y },
-    },
+    datasets: { bar: { maxBarThickness: 28, borderRadius: 4 }, scatter: { clip: false }, line: { clip: false } },
     plugins: {
       legend: { display: legend, position: "bottom", labels: { usePointStyle: true, boxHeight: 7 } },
       tooltip: { callbacks: { label: describePoint } },
@@ -48,19 +55,31 @@ function chartOptions({ x = {}, y = {}, legend = false, ...rest }) {
   };
 }
 
-// Positions, not names, place the bars: a run may hold the same model twice.
-const byModel = (models) => ({ type: "category", labels: models.map(({ label }, index) => models.findIndex((other) => other.label === label) === index ? label : `${label} #${index + 1}`) });
-
-function barsOf(models, value, interval, y) {
-  const x = byModel(models);
-  const data = models.map((model, index) => ({ x: x.labels[index], y: model[value], interval: model[interval], label: model.label }));
-  const backgroundColor = models.map((_, index) => `${seriesColour(index)}b3`);
-  return { type: "bar", data: { datasets: [{ data, backgroundColor }] }, options: chartOptions({ x, y }) };
+// Bars lie on their side, which leaves room for long names. A series is [label, its key, its interval's key, colour].
+function bars(models, series, unit) {
+  // A run may hold the same model twice.
+  const labels = models.map(({ label }, index) => (models.findIndex((other) => other.label === label) === index ? label : `${label} #${index + 1}`));
+  const datasets = series.map(([label, value, interval, colour]) => ({
+    label,
+    data: models.map((model, index) => ({ y: labels[index], x: model[value], interval: model[interval] })),
+    backgroundColor: colour ?? models.map((_, index) => `${seriesColour(index)}b3`),
+  }));
+  const callback = (index) => (labels[index].length > 26 ? `${labels[index].slice(0, 12)}…${labels[index].slice(-12)}` : labels[index]);
+  const scales = { x: scoreAxis(unit), y: plainAxis({ type: "category", labels, ticks: { autoSkip: false, callback } }) };
+  return { type: "bar", data: { datasets }, options: chartOptions({ indexAxis: "y", scales, legend: series.length > 1 }) };
 }
 
 const chartKinds = {
-  score: (models) => barsOf(models, "score", "interval"),
-  passRate: (models) => barsOf(models, "passRate", "passRateInterval", { ticks: { maxTicksLimit: 6, callback: (value) => `${value}%` } }),
+  score: (models) => bars(models, [["Score", "score", "interval"]]),
+  passRate: (models) => bars(models, [["Pass rate", "passRate", "passRateInterval"]], "%"),
+  ratings(models) {
+    const series = [
+      ["Correctness", "correctness", null, "#64748b"],
+      ["Judged efficiency", "efficiency", null, "#38bdf8"],
+      ["Measured efficiency", "measured", null, "#cbd5e1"],
+    ];
+    return bars(models, series, "%");
+  },
   usage(models, canvas) {
     const pressed = canvas.closest("figure").querySelector("[data-usage][aria-pressed=true]").dataset;
     const datasets = models.map((model, index) => ({
@@ -70,19 +89,8 @@ const chartKinds = {
       pointRadius: 6,
       pointHoverRadius: 8,
     }));
-    const x = { beginAtZero: true, grace: "10%", ticks: { maxTicksLimit: 6 }, title: { display: true, text: pressed.axis } };
-    return { type: "scatter", data: { datasets }, options: chartOptions({ x, legend: true }) };
-  },
-  ratings(models) {
-    const x = byModel(models);
-    const series = { correctness: "Correctness", efficiency: "Judged efficiency", measured: "Measured efficiency" };
-    const datasets = Object.entries(series).map(([key, label], index) => ({
-      label,
-      data: models.map((model, position) => ({ x: x.labels[position], y: model[key] })),
-      backgroundColor: ["#475569", "#38bdf8", "#cbd5e1"][index],
-    }));
-    const y = { title: { display: true, text: "% of the best possible" } };
-    return { type: "bar", data: { datasets }, options: chartOptions({ x, y, legend: true }) };
+    const x = plainAxis({ beginAtZero: true, grace: "10%", ticks: { maxTicksLimit: 5, maxRotation: 0 }, title: { display: true, text: pressed.axis } });
+    return { type: "scatter", data: { datasets }, options: chartOptions({ scales: { x, y: scoreAxis() } }) };
   },
   history({ runs, series }) {
     const datasets = series.map(({ label, points }, index) => ({
@@ -95,7 +103,7 @@ const chartKinds = {
     }));
     const ticks = { stepSize: 1, maxRotation: 0, maxTicksLimit: 6, callback: (position) => runs[position]?.date };
     const options = chartOptions({
-      x: { type: "linear", min: 0, max: runs.length - 1, offset: true, ticks },
+      scales: { x: plainAxis({ type: "linear", min: 0, max: runs.length - 1, offset: true, ticks }), y: scoreAxis() },
       legend: true,
       onClick: (_, [hit]) => hit && location.assign(runs[hit.element.$context.raw.x].url),
     });
@@ -122,5 +130,6 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("DOMContentLoaded", () => {
   drawCharts();
+  document.fonts.ready.then(drawCharts);
   new MutationObserver(drawCharts).observe(document.documentElement, { attributeFilter: ["class"] });
 });
