@@ -152,6 +152,14 @@ def test_a_pasted_request_is_imported(editor):
     assert Tool.objects.get().tool_name == "a"
 
 
+def test_deleting_a_tool_says_that_its_implementations_go_too(editor):
+    url = make_tool(editor, lookup()).page_url("delete")
+
+    assert "Implementations: 1" in editor.client.get(url).text
+    editor.client.post(url, {"post": "yes"})
+    assert not ToolImplementation.objects.exists()
+
+
 def test_the_default_implementation_can_be_changed(editor):
     tool = make_tool(editor, lookup())
     submit(editor, f"{ADD}?tool={tool.pk}&kind=interactive")

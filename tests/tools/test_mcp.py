@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 import uvicorn
+from django.urls import reverse
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from starlette.responses import Response
@@ -241,6 +242,15 @@ def test_a_server_that_is_down_is_retried_and_named(talk):
         (conversation := talk(serverUrl=url)).ask()
 
     assert conversation.watch.calls == live.ATTEMPTS
+
+
+def test_the_admin_imports_a_servers_tools_and_keeps_its_token(editor, shop):
+    page = editor.client.post(
+        reverse("admin:tools_tool_import_mcp"), {"server_url": shop.url, "token": TOKEN}, follow=True
+    )
+
+    assert "Imported 2 tools" in page.text and "cart_add" in page.text
+    assert Talk(*Tool.objects.all()).ask().content == "Bearer [key]"
 
 
 def test_importing_from_something_else_is_refused(editor, serve):

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.http import Http404, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
 from evalplatform.admin.base import ProjectAdmin
@@ -66,7 +67,7 @@ class TryForm(ActorForm):
 
 
 @page(ToolImplementation, "add", detail=False, write=True, methods=["GET", "POST"])
-def add(request: AdminRequest) -> HttpResponse:
+def add(request: AdminRequest) -> HttpResponseBase:
     tools, tool_id, kind = request.actor.visible(Tool), request.GET.get("tool"), request.GET.get("kind")
     if not tool_id:
         choices = tools.only("display_name").order_by("display_name")
@@ -83,7 +84,7 @@ def add(request: AdminRequest) -> HttpResponse:
 @page(ToolImplementation, "change", methods=["GET", "POST"])
 def change(request: AdminRequest, implementation: ToolImplementation) -> HttpResponse:
     actor, kind, saved = request.actor, KINDS[implementation.kind], bool(implementation.pk)
-    title = implementation.display_name or f"New implementation of {implementation.tool}"
+    title = f"{implementation.tool}: {implementation.display_name or 'new implementation'}"
     form = _FORMS[implementation.kind](actor, implementation, request.POST if request.method == "POST" else None)
     if form.is_valid():
         with refusals_shown_on(form, form.error_fields()):

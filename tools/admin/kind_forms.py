@@ -31,7 +31,7 @@ class KindForm(ActorForm):
 
     def __init__(self, actor: Actor, implementation: ToolImplementation, data: Any = None) -> None:
         self.implementation = implementation
-        self.saved = implementation.config if implementation.pk else None
+        self.saved: Any = implementation.config if implementation.pk else None
         self.rows: dict[str, Rows] = {}
         name = implementation.display_name or KINDS[implementation.kind].label
         super().__init__(actor, data, initial={"display_name": name, **dict(self.saved or {})})
@@ -149,6 +149,8 @@ class _LiveForm(KindForm, TokenFields):
 
     def prepare_fields(self) -> None:
         self.has_token = bool(self.implementation.secret_id)
+        if self.saved:
+            self.initial["timeout_seconds"] = self.saved.model_dump()["timeoutSeconds"]
         if self.has_token:
             self.fields["token"].help_text = "A token is saved. Leave this blank to keep it, unless the URL changes."
             self.initial["header_name"] = self.saved.auth.header_name

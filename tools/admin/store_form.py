@@ -58,7 +58,7 @@ class _EditForm(Styled, forms.Form):
     field = forms.CharField(widget=_suggesting("store-fields"))
     action = forms.ChoiceField(label="Change", choices=_ACTIONS, initial="set")
     value = LooseField(widget=_suggesting("store-values"))
-    if_present = forms.BooleanField(label="Only if the field exists", required=False)
+    if_present = forms.BooleanField(label="Only if it exists", required=False)
 
 
 class StoreToolForm(KindForm):

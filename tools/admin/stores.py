@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 
 from evalplatform import jsontext, limits
@@ -20,7 +21,8 @@ class StoreAdmin(ProjectAdmin):
     search_fields = ["display_name"]
 
     def contents(self, store: Store) -> str:
-        return ", ".join(f"{each['records']:,} {each['name'] or 'records'}" for each in store.collections[:5])
+        outer = [each for each in store.collections if "*" not in each["name"]]
+        return ", ".join(f"{each['records']:,} {each['name'] or 'records'}" for each in outer[:5])
 
     def delete_model(self, request: AdminRequest, obj: Any) -> None:
         delete_store(obj)
@@ -45,7 +47,7 @@ class StoreForm(ActorForm):
 
 
 @page(Store, "add", detail=False, write=True, methods=["GET", "POST"])
-def add(request: AdminRequest) -> HttpResponse:
+def add(request: AdminRequest) -> HttpResponseBase:
     return change(request, Store(project=request.actor.project))
 
 

@@ -4,6 +4,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import Count, F, QuerySet
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
@@ -25,7 +26,7 @@ from tools.admin.kind_forms import TOKEN_ERRORS, TokenFields, lines
 from tools.imports import create_tools
 from tools.library import ToolBody, save_tool
 from tools.mcp_import import McpImport, import_from_mcp
-from tools.models import Tool
+from tools.models import Tool, ToolImplementation
 
 _TOOL_FIELDS = {"displayName": "display_name", "toolName": "tool_name", "parameters": "parameters"}
 
@@ -37,8 +38,13 @@ class ToolAdmin(ProjectAdmin):
     search_fields = ["display_name", "tool_name"]
 
     def get_queryset(self, request: AdminRequest) -> QuerySet:
-        names = {"default_name": F("default_implementation__display_name"), "count": Count("implementations")}
-        return super().get_queryset(request).annotate(**names)
+        tools = super().get_queryset(request)
+        return tools.annotate(default_name=F("default_implementation__display_name"), count=Count("implementations"))
+
+    def get_deleted_objects(self, objs: Any, request: AdminRequest) -> tuple[list, dict, set, list]:
+        names, counts, forbidden, protected = super().get_deleted_objects(objs, request)
+        implementations = ToolImplementation.objects.filter(tool__in=[tool.pk for tool in objs]).count()
+        return names, counts | {"implementations": implementations}, forbidden, protected
 
     @admin.display(description="Default implementation")
     def default(self, tool: Any) -> str:
@@ -98,7 +104,7 @@ class ToolForm(ActorForm):
 
 
 @page(Tool, "add", detail=False, write=True, methods=["GET", "POST"])
-def add(request: AdminRequest) -> HttpResponse:
+def add(request: AdminRequest) -> HttpResponseBase:
     return change(request, Tool(project=request.actor.project))
 
 

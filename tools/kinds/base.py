@@ -47,8 +47,8 @@ class LiveConfig(KindConfig):
         raise NotImplementedError
 
     def attach(self, actor: Actor, implementation: "ToolImplementation") -> None:
-        current = implementation.secret
-        implementation.secret = self.auth and self.auth.keep(actor.project, current, self.url, "config.auth.token")
+        auth, current = self.auth, implementation.secret
+        implementation.secret = auth.keep(actor.project, current, self.url, "config.auth.token") if auth else None
 
     def service(self, name: str, session_id: str, key: str) -> Service:
         headers = service_headers(session_id, self.auth.header_name if self.auth else None, key)

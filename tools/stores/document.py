@@ -66,7 +66,7 @@ def written(value: Any, path: Path, new: Any = MISSING) -> Any:
         value = {}
     if isinstance(value, list) and step == "-":
         return [*value, written(MISSING, rest, new)]
-    key = _index(value, step) if isinstance(value, list) else step
+    key: Any = _index(value, step) if isinstance(value, list) else step
     if key is None or not isinstance(value, (dict, list)):
         raise LookupError(f"“{step}” cannot be written there")
     copy: Any = value.copy()
@@ -90,6 +90,7 @@ def pointer_path(pointer: str) -> list[str]:
 
 
 def differences(store: str, before: Any, after: Any, pointer: str = "") -> Iterator[Change]:
+    pairs: Iterator[tuple[str, Any, Any]]
     if isinstance(before, dict) and isinstance(after, dict):
         pairs = ((key, before.get(key, MISSING), after.get(key, MISSING)) for key in before | after)
     elif isinstance(before, list) and isinstance(after, list):
