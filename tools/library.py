@@ -8,11 +8,12 @@ from evalplatform.llm.messages import ToolName
 from evalplatform.schemas import JsonSchema
 from evalplatform.teams.access import Actor
 from evalplatform.values import Id, JsonObject, Name, Value
+from tools.data import Body
 from tools.kinds import Config
 from tools.models import Persona, Tool, ToolImplementation, no_parameters
 
 
-class ToolBody(Value):
+class ToolBody(Body):
     display_name: Name | None = None
     tool_name: ToolName
     description: str = ""

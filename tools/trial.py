@@ -21,6 +21,7 @@ from evalplatform.llm.targets import ModelSpec, Target
 from evalplatform.teams.access import Actor
 from evalplatform.teams.vault import reveal
 from evalplatform.values import JsonObject, Value
+from tools.data import Body
 from tools.errors import SimulatorFailure, ToolFailure, ToolRefusal
 from tools.models import ToolImplementation, TrialSession
 from tools.simulated_user import SimulatedUser
@@ -33,7 +34,7 @@ _SESSION_LIFETIME = timedelta(days=1)
 SessionId = Annotated[str, StringConstraints(pattern=r"^[!-~]([ -~]{0,198}[!-~])?$")]
 
 
-class ToolTrial(Value):
+class ToolTrial(Body):
     arguments: JsonObject = Field(default_factory=dict)
     session_id: SessionId | None = None
     user_model_spec: ModelSpec | None = None  # who answers an interactive tool

@@ -60,6 +60,16 @@ def test_a_bad_config_is_refused_by_field(editor, implementations, config, field
     assert not ToolImplementation.objects.exists()
 
 
+def test_null_means_the_default_but_hides_no_unknown_field(editor, implement, serve):
+    unset = dict.fromkeys(["timeoutSeconds", "protocol", "auth", "idempotent"])
+    path = implement({"type": "endpoint", "endpointUrl": serve(lambda received: received.body).url, **unset})
+
+    assert editor.api.get(path)["config"]["timeoutSeconds"] == 60
+    assert editor.api.post(f"{path}:execute", {"arguments": None, "sessionId": None})["output"] == {}
+    assert editor.api.create("tools", {"toolName": "a", "description": None, "parameters": None})["description"] == ""
+    assert "colour" in editor.api.create("tools", {"toolName": "a", "colour": None}, 400)["error"]["message"]
+
+
 def test_a_token_is_write_only_and_bound_to_its_url(editor, implement, serve):
     server = serve(lambda received: received.headers.get("X-Key", "none"))
     auth = {"type": "apiKey", "token": TOKEN, "headerName": "X-Key"}

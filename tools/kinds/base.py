@@ -9,7 +9,8 @@ from evalplatform import limits
 from evalplatform.agents.config import FrozenImplementation
 from evalplatform.llm.messages import Message, ToolCall, ToolDefinition
 from evalplatform.teams.access import Actor
-from evalplatform.values import JsonObject, Value
+from evalplatform.values import JsonObject
+from tools.data import Body
 from tools.live import Service, ServiceAuth, service_headers
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from tools.toolbox import ToolSession
 
 
-class KindConfig(Value):
+class KindConfig(Body):
     """An implementation's settings, as the API takes and shows them."""
 
     live: ClassVar[bool] = False  # it reaches a real service
