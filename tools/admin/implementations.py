@@ -84,7 +84,7 @@ def add(request: AdminRequest) -> HttpResponseBase:
 @page(ToolImplementation, "change", methods=["GET", "POST"])
 def change(request: AdminRequest, implementation: ToolImplementation) -> HttpResponse:
     actor, kind, saved = request.actor, KINDS[implementation.kind], bool(implementation.pk)
-    title = f"{implementation.tool}: {implementation.display_name or 'new implementation'}"
+    title = f"{implementation.display_name or 'New implementation'} for {implementation.tool}"
     form = _FORMS[implementation.kind](actor, implementation, request.POST if request.method == "POST" else None)
     if form.is_valid():
         with refusals_shown_on(form, form.error_fields()):

@@ -24,7 +24,7 @@ _ACTIONS = [
     ("set", "set to"),
     ("add", "increase by"),
     ("subtract", "decrease by"),
-    ("append", "append to the list"),
+    ("append", "append"),
     ("remove", "remove"),
 ]
 # The parts of the form that only some operations use. For the others they are hidden, and not saved.
