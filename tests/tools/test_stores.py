@@ -1,5 +1,7 @@
 import copy
 import json
+import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -289,3 +291,15 @@ def test_writes_leave_the_original_alone_and_the_changes_account_for_them(docume
     for change in differences("", document, current):
         rebuilt = written(rebuilt, pointer_path(change.pointer), MISSING if change.after is None else change.after)
     assert canonical(document) == canonical(original) and canonical(rebuilt) == canonical(current)
+
+
+def test_the_documented_examples_work_together(editor):
+    page = (Path(__file__).parents[2] / "docs/stores.md").read_text()
+    store, config, refund, item = map(json.loads, re.findall(r"```json(.*?)```", page, re.DOTALL))
+    config |= {"storeId": editor.api.create("stores", store)["id"], "edits": [*config["edits"], refund]}
+    talk = Talk(make_tool(editor, config))
+
+    talk.ask(order_id="1042", reason="Too late")
+
+    assert talk.toolbox.read_state(talk.state, item["check"]["path"]) == item["check"]["value"]
+    assert talk.toolbox.read_state(talk.state, "/users/ada/credit") == 35
