@@ -98,14 +98,15 @@ class Gateway:
         failed = refused = refused_in_silence = 0
         answered = throttle.answered
         while True:
-            if paced := throttle.is_pacing():
+            if pace := throttle.pace():
                 with watch.waiting():
                     await throttle.turn(watch.group, retry=refused > 0)
+                pace = throttle.pace()
             watch.before_call()
             try:
                 reply = await self._attempt(question.target, body, key)
             except RateLimited as error:
-                throttle.refused(str(error), error.pause, paced=paced)
+                throttle.refused(str(error), error.pause, sent_at_pace=pace)
                 refused += 1
                 refused_in_silence = refused_in_silence + 1 if throttle.answered == answered else 1
                 answered = throttle.answered

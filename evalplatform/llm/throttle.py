@@ -15,6 +15,7 @@ _SHORTEST_INTERVAL = 0.0005  # any faster, and pacing ends
 _LONGEST_INTERVAL = 30.0
 _SLOWDOWN = 1.05
 _SLOWDOWN_WHEN_FAR_OFF = 1.3
+_SLOWDOWN_PER_ROUND_TRIP = 1.3
 # The speed-up grows with the time since the last 429, so that a lifted limit is found quickly. Going by time, not by
 # calls, lets the slower of two processes catch up. At a slow pace the bound by calls keeps refusals rare.
 _SPEEDUP_BY_TIME = 0.07
@@ -27,7 +28,7 @@ SILENCE_SECONDS = 600
 class Throttle:
     def __init__(self) -> None:
         self.answered = 0
-        self._interval = 0.0  # between calls; 0 while the provider sets no limit
+        self._interval = 0.0
         self._holding_back = False  # whether the last call had to wait for its turn
         self._calls_since_refusal = 0
         self._seconds_since_refusal = 0.0
@@ -37,11 +38,12 @@ class Throttle:
         self._queues: dict[Hashable, deque[asyncio.Future[None]]] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def is_pacing(self) -> bool:
+    def pace(self) -> float:
+        """The seconds between calls, or 0 if they need not wait for their turn."""
         if self._interval and _now() - self._next_turn > SILENCE_SECONDS:
             # What an earlier run met says nothing about this one.
             self._interval, self._refusals_in_a_row, self._refusing_since = 0, 0, None
-        return bool(self._interval)
+        return self._interval
 
     async def turn(self, group: Hashable, *, retry: bool) -> None:
         """Wait until a call may go out. Groups take turns, and within one a refused call goes first."""
@@ -61,15 +63,15 @@ class Throttle:
         self._refusals_in_a_row = 0
         self._refusing_since = None
 
-    def refused(self, reason: str, pause: float | None, *, paced: bool) -> None:
+    def refused(self, reason: str, pause: float | None, *, sent_at_pace: float) -> None:
         now = _now()
         self._calls_since_refusal, self._seconds_since_refusal = 0, 0
         self._refusing_since = self._refusing_since or now
         if not self._interval:
             self._interval, self._next_turn = _FIRST_INTERVAL, now
-        if not paced:
+        if not sent_at_pace:
             return  # one of a burst that went out before the limit was known
-        self._slow_down(pause)
+        self._slow_down(pause, sent_at_pace)
         self._refusals_in_a_row += 1
         if pause and self._refusals_in_a_row >= _REFUSALS_BEFORE_HOLD:
             # The provider is closed to everyone. Retry-After is rounded up to whole seconds.
@@ -80,12 +82,14 @@ class Throttle:
                     ModelError(f"The provider has refused every call for {SILENCE_SECONDS} s. {reason}")
                 )
 
-    def _slow_down(self, pause: float | None) -> None:
+    def _slow_down(self, pause: float | None, sent_at_pace: float) -> None:
         # A pace that holds no call back is far too fast, and small steps toward the quota would change nothing.
         factor = _SLOWDOWN if self._holding_back else _SLOWDOWN_WHEN_FAR_OFF
         # A provider that asks for a short wait has room again soon, even if ten others are waiting too.
         longest = _LONGEST_INTERVAL if pause is None else min(max(10 * pause, _FIRST_INTERVAL), _LONGEST_INTERVAL)
-        self._interval = min(self._interval * factor, longest)
+        # After a hiccup, all the calls in flight are refused at once. That is one piece of news, not a hundred.
+        enough = max(self._interval, sent_at_pace * _SLOWDOWN_PER_ROUND_TRIP)
+        self._interval = min(self._interval * factor, longest, enough)
 
     def _speed_up(self) -> None:
         self._calls_since_refusal += 1

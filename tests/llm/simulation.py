@@ -12,6 +12,7 @@ from evalplatform.llm.gateway import Gateway
 from tests.llm.calls import HELLO, target
 
 MODELS = [target("http://simulated.invalid", name=name) for name in ("agent", "judge")]
+_START = 1000.0
 
 
 class Window:
@@ -49,7 +50,7 @@ class Outcome(NamedTuple):
 
 
 class _Skipping(selectors.DefaultSelector):
-    now = 1000.0
+    now = _START
 
     def select(self, timeout=None):
         self.now += timeout
@@ -64,19 +65,28 @@ class _Loop(asyncio.SelectorEventLoop):
         return self._selector.now
 
 
+def elapsed():
+    return asyncio.get_running_loop().time() - _START
+
+
 def run_skipping(coroutine):
     with asyncio.Runner(loop_factory=_Loop) as runner:
         return runner.run(coroutine)
 
 
-def simulate(limit, *, retry_after, workers, parallel, results=750, delay=0.2):
-    """Each result is a call to the tested model and one to the judge. A call that fails raises."""
+def simulate(limit, *, retry_after, workers, parallel, results=750, delay=0.2, stall=range(0)):
+    """Each result is a call to the tested model and one to the judge. A call that fails raises.
+
+    Calls sent during the seconds in `stall` all reach the provider at its end.
+    """
     admitted, refused, waiting = [], [], deque(range(results))
 
     class Simulated(Gateway):
         async def _attempt(self, target, body, key):
             await asyncio.sleep(random.uniform(0, 0.01))
-            now = asyncio.get_running_loop().time()
+            if int(elapsed()) in stall:
+                await asyncio.sleep(stall.stop - elapsed())
+            now = elapsed()
             if not limit.admit(now):
                 refused.append(now)
                 raise RateLimited("HTTP 429", retry_after)
