@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import genai_prices
 import pytest
 from hypothesis import given
@@ -9,6 +12,7 @@ from evalplatform.llm.prices import cost, list_price
 from evalplatform.llm.targets import ModelSpec, Price
 from tests.llm.calls import ask
 from tests.support.api import spec
+from tests.support.deployment import MANAGE
 
 # Prices are looked up by these URLs; nothing is sent to them.
 LISTED = [
@@ -51,3 +55,25 @@ def test_a_models_own_price_is_frozen_and_charged(editor, provider):
 
     assert ask(priced).cost_usd == pytest.approx(0.00015)
     assert ask(unpriced).cost_usd is None
+
+
+def test_the_providers_page_shows_prices_to_the_fraction_of_a_cent(admin, provider):
+    provider.language_models.filter(model_name="agent").update(
+        price={"input": 0.5, "output": 12, "cachedInput": 0.0125}
+    )
+
+    page = admin.client.get(provider.get_absolute_url()).text
+
+    assert all(f">{shown}<" in page for shown in ("$0.50", "$0.0125", "$12.00", "Unknown"))
+
+
+def test_the_price_list_is_not_loaded_until_a_vendors_model_needs_it():
+    script = """
+import sys, django
+django.setup()
+import runs.commandline.local
+from evalplatform.llm.catalog import command_line_target
+command_line_target("openai/gpt-5", "http://127.0.0.1/v1")
+sys.exit("genai_prices" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=MANAGE.parent, check=True)
