@@ -10,10 +10,10 @@ from django import forms
 from evalplatform import limits
 from evalplatform.admin.forms import ActorForm
 from evalplatform.fields import TextFormField
-from evalplatform.llm.forms import ModelSpecField
 from evalplatform.teams.access import Actor
 from evalplatform.values import JsonObject
 from judging.models import Evaluator
+from runs.admin.model_field import RunModelField
 from runs.planning import IMPLEMENTATIONS, USER_MODEL
 from runs.request import DEFAULT_PARALLEL_RUNS, RunRequest
 from tools.models import Tool, ToolImplementation
@@ -30,15 +30,6 @@ _SECTIONS = {
 class ToolChoices(NamedTuple):
     tool: Tool
     implementations: list[tuple[ToolImplementation, bool]]  # each with whether it is checked
-
-
-def model_field(actor: Actor, label: str, blank: str, *, users_only: bool = False, **options: Any) -> ModelSpecField:
-    """It accepts no choice, and any of the project's models, so that the refusal is the planner's own."""
-    field = ModelSpecField(actor, label=label, required=False, **options)
-    offered = [(pk, str(model)) for pk, model in field.models.items() if model.can_play_user or not users_only]
-    field.widget.widgets[0].choices = [("", blank), *offered]
-    field.fields[0].error_messages["invalid_choice"] = "No provider in this project lists the model that was chosen."
-    return field
 
 
 def instructions_field() -> forms.Field:
@@ -143,9 +134,11 @@ class StartForm(ActorForm):
         last = max((row for row in range(limits.MODELS_PER_RUN) if self._has_row(row)), default=0)
         self.model_rows = [f"model_{row}" for row in range(last + 1)]
         for number, name in enumerate(self.model_rows, 1):
-            self.fields[name] = model_field(actor, f"Model {number}", "Choose a model")
-        self.fields["judge"] = model_field(actor, "Judge", "Choose a judge", help_text="Use your strongest model.")
-        self.fields["user_model"] = model_field(actor, "Model that plays the user", "None", users_only=True)
+            self.fields[name] = RunModelField(actor, f"Model {number}", "Choose a model")
+        self.fields["judge"] = RunModelField(actor, "Judge", "Choose a judge", help_text="Use your strongest model.")
+        self.fields["user_model"] = RunModelField(
+            actor, "Model that plays the user", "None", only={"can_play_user": True}
+        )
         self.fields["evaluators"] = forms.ModelMultipleChoiceField(
             actor.visible(Evaluator).order_by("display_name", "pk").only("display_name"),
             required=False,
@@ -169,7 +162,7 @@ class StartForm(ActorForm):
     def request(self) -> RunRequest:
         """Raises Refused."""
         values = self.cleaned_data
-        judge = values["judge"] and dict(values["judge"]) | {
+        judge = values["judge"] and values["judge"] | {
             "instructions": values["instructions"],
             "ratings": values.get("ratings", False),
         }

@@ -116,8 +116,10 @@ def tokens(model: ModelReport) -> str:
 
 
 @register.filter
-def parties(cost: CostSplit) -> list[tuple[str, float | None]]:
-    return [(label, getattr(cost, name)) for name, label in _PARTIES.items()]
+def parties(cost: CostSplit, whole: CostSplit | None = None) -> list[tuple[str, float | None]]:
+    """Without those that have no share in `whole`."""
+    shares = dict(whole or cost)
+    return [(label, getattr(cost, name)) for name, label in _PARTIES.items() if name == "total" or shares[name] != 0]
 
 
 @register.filter

@@ -95,15 +95,15 @@ const chartKinds = {
   history({ runs, series }) {
     const datasets = series.map(({ label, points }, index) => ({
       label,
-      data: points,
+      data: points.map((point) => ({ ...point, x: String(point.x) })),
       borderColor: seriesColour(index),
       backgroundColor: seriesColour(index),
       borderWidth: 2,
       pointRadius: 4,
     }));
-    const ticks = { stepSize: 1, maxRotation: 0, maxTicksLimit: 6, callback: (position) => runs[position]?.date };
+    const ticks = { maxRotation: 0, maxTicksLimit: 6, callback: (position) => runs[position]?.date };
     const options = chartOptions({
-      scales: { x: plainAxis({ type: "linear", min: 0, max: runs.length - 1, offset: true, ticks }), y: scoreAxis() },
+      scales: { x: plainAxis({ type: "category", labels: Object.keys(runs), offset: true, ticks }), y: scoreAxis() },
       legend: true,
       onClick: (_, [hit]) => hit && location.assign(runs[hit.element.$context.raw.x].url),
     });
