@@ -4,6 +4,7 @@ from django.test.utils import CaptureQueriesContext
 
 from evalplatform.agents.versions import create_agent
 from runs.models import Baseline, Run
+from runs.reports.summary import store_report
 from tests.runs.reports.rows import TONE, Played, case, numbered_cases, rated, stored_run
 from tests.support.pages import text_of
 
@@ -191,6 +192,7 @@ def test_queries_do_not_grow_with_the_runs_and_no_list_loads_a_transcript(editor
         cases = [case(f"Task {number}", *["Helps"] * size, tags=[f"tag {number}"]) for number in range(size)]
         for _ in range(size):
             run = stored_run(editor.actor, cases, *[[Played("0" * size, reply="Hi")] * size] * size, agent=agent)
+            store_report(run)  # as when its end is committed
         lists = ["/admin/", "/admin/runs/run/", agent.page_url("evaluations"), run.get_absolute_url()]
         counts = []
         for url in [*lists, run.page_url("compare"), (one := results_of(run)[0].get_absolute_url())]:
