@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from cases.files.records import Record
@@ -48,7 +48,7 @@ def _parsed(text: str, first_line: int) -> Any:
         raise Refused(f"Line {first_line}: {error}.", "file") from None
 
 
-def _entries(documents: list[Any]) -> Iterator[Record]:
+def _entries(documents: Iterable[Any]) -> Iterator[Record]:
     entries = (entry for document in documents if document is not None for entry in _listed(document))
     return (Record(f"Row {number}", entry) for number, entry in enumerate(entries, 1))
 

@@ -22,6 +22,7 @@ Rows = Iterator[tuple[int, list[str]]]
 
 _TITLE_ROWS = 30
 _WORKBOOK_SECONDS = 60
+_CELLS_LEFT_OUT = 5_000_000  # short rows are filled up, so a small file with a very wide header could take all memory
 _CONTINUED = re.compile(r"(.+) \(continued \d+\)")
 
 csv.field_size_limit(limits.UPLOAD_BYTES)
@@ -121,10 +122,13 @@ def _records(header: list[str], rows: Rows, label: str, as_text: Callable[[str],
     # A first column without a name is a row counter, as data frames write it.
     unnamed = [position for position, name in enumerate(names) if position and not name]
     parts = [(name, match[1]) for name in names if (match := _CONTINUED.fullmatch(name)) and match[1] in names]
+    left_out = 0
     for number, cells in rows:
         # Tables that were pasted together repeat the header.
         if not "".join(cells).strip() or cells == header:
             continue
+        if (left_out := left_out + max(len(names) - len(cells), 0)) > _CELLS_LEFT_OUT:
+            raise TooLarge(f"The rows are far shorter than the {len(names):,} columns. Delete unused columns.", "file")
         for position in (*unnamed, *range(len(names), len(cells))):
             if position < len(cells) and cells[position].strip():
                 raise Refused(

@@ -5,6 +5,7 @@ PyYAML's own loader expands aliases without bound, keeps only the last of two eq
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -26,9 +27,9 @@ _REWORDED = {
 }
 
 
-def load_documents(data: bytes) -> list[Any]:
+def load_documents(data: bytes) -> Iterator[Any]:
     try:
-        return _Builder(data).documents()
+        yield from _Builder(data).documents()
     except yaml.MarkedYAMLError as error:
         problem = _REWORDED.get(error.problem or "", error.problem)
         raise Refused(f"{_place(error.problem_mark)} is not valid YAML: {problem}.", "file") from None
@@ -50,15 +51,14 @@ class _Builder:
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.size = 0  # as if every alias were written out
 
-    def documents(self) -> list[Any]:
-        documents = []
+    def documents(self) -> Iterator[Any]:
         while event := self.next_event():
             if isinstance(event, yaml.NodeEvent):
-                documents.append(self.value(event, 1))
+                document = self.value(event, 1)
                 if self.anchors:
-                    self.check_depth(event, documents[-1])
+                    self.check_depth(event, document)
                     self.anchors = {}
-        return documents
+                yield document
 
     def value(self, event: Any, depth: int) -> Any:
         kind, before = type(event), self.size
@@ -76,6 +76,8 @@ class _Builder:
         else:
             value = []
             while type(child := self.next_event()) is not yaml.SequenceEndEvent:
+                if len(value) == limits.CASES_PER_DATASET:
+                    raise _refusal(child, f"a list may hold at most {len(value):,} cases or other entries.")
                 value.append(self.value(child, depth + 1))
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - before
@@ -83,6 +85,7 @@ class _Builder:
 
     def mapping(self, depth: int) -> dict[str, Any]:
         pairs: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
         while type(key := self.next_event()) is not yaml.MappingEndEvent:
             if type(key) is not yaml.ScalarEvent:
                 raise _refusal(key, "a key must be plain text. Put text that starts with a brace in quotes.")
@@ -92,9 +95,8 @@ class _Builder:
             child = self.next_event()
             pairs[key.value] = self.value(child, depth + 1)
             if key.value == "<<" and key.implicit[0]:
-                merged = pairs.pop("<<")
-                return self.merged(child, merged) | pairs | self.mapping(depth + 1)
-        return pairs
+                inherited |= self.merged(child, pairs.pop("<<"))
+        return inherited | pairs if inherited else pairs
 
     def merged(self, event: Any, sources: Any) -> dict[str, Any]:
         sources = sources if isinstance(sources, list) else [sources]

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from cases.files import read_cases, read_records
+from cases.files import read_cases, read_records, sheets
 from evalplatform import limits
 from evalplatform.errors import Refused, TooLarge
 from tests.cases.samples import upload, workbook
@@ -147,6 +147,7 @@ def test_several_wrong_rows_are_named_at_once():
 def test_limits_are_refused_by_name(monkeypatch):
     monkeypatch.setattr(limits, "CASES_PER_DATASET", 2)
     assert "at most 100,000 cases" in refusal("a.csv", "task\na\nb\nc")
+    assert "a list may hold at most 2 cases" in refusal("a.yaml", "cases:\n" + "- task: a\n" * 3 + "- [never read")
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 5)
     assert "A file may be at most" in refusal("a.csv", "task\na", TooLarge)
 
@@ -155,6 +156,16 @@ def test_yaml_aliases_cannot_multiply_a_file():
     levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
 
     assert "aliases make this file larger" in refusal("a.yaml", "\n".join(["task: x", "a0: &a0 lol", *levels]))
+
+
+def test_any_number_of_yaml_merges_is_read():
+    assert read("a.yaml", "- &a {task: x}\n- {" + "<<: *a, " * 2000 + "}") == [{"task": "x"}] * 2
+
+
+def test_a_very_wide_header_cannot_multiply_short_rows(monkeypatch):
+    monkeypatch.setattr(sheets, "_CELLS_LEFT_OUT", 10)
+
+    assert "far shorter than the 4 columns" in refusal("a.csv", "task,a,b,c\n" + "x\n" * 4, TooLarge)
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(monkeypatch):
