@@ -11,6 +11,7 @@ from cases.models import Case, Dataset, batches
 from cases.rows import CaseRow
 from evalplatform import limits
 from evalplatform.agents.models import Agent, Conversation
+from evalplatform.bulk import collector_paused
 from evalplatform.errors import Conflict, Refused
 from evalplatform.fields import storable
 from evalplatform.teams.access import Actor
@@ -39,6 +40,7 @@ def delete_dataset(dataset: Dataset) -> None:
     dataset.delete()
 
 
+@collector_paused()
 @transaction.atomic
 def add_cases(
     actor: Actor, dataset: Dataset, rows: Sequence[CaseRow], *, source: Conversation | None = None

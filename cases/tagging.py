@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Count, QuerySet
 
 from cases.models import Case, Dataset, Tag, batches
 from evalplatform import limits
+from evalplatform.bulk import insert_rows
 from evalplatform.errors import Conflict, Forbidden, Refused
 from evalplatform.teams.access import Actor
 
@@ -101,7 +102,4 @@ def _tag_ids(actor: Actor, names: Iterable[str]) -> dict[str, int]:
 
 
 def _link(pairs: Sequence[tuple[int, int]]) -> None:
-    # Building a model for each pair takes several times as long as storing it.
-    with connection.cursor() as cursor:
-        sql = f"INSERT INTO {Tagging._meta.db_table} (case_id, tag_id) VALUES (%s, %s) ON CONFLICT DO NOTHING"
-        cursor.executemany(sql, pairs)
+    insert_rows(Tagging, ["case_id", "tag_id"], pairs, "ON CONFLICT DO NOTHING")

@@ -1,6 +1,7 @@
 """The list of cases: the Cases page, a dataset's page and an agent's Cases tab."""
 
 from collections.abc import Sequence
+from heapq import nlargest
 from typing import Any
 
 from django import forms
@@ -19,6 +20,8 @@ from evalplatform.admin.forms import ProjectModelForm, Styled
 from evalplatform.admin.pages import page, show
 from evalplatform.admin.site import AdminRequest
 from evalplatform.agents.models import Agent
+from evalplatform.bulk import id_list
+from evalplatform.teams.access import Actor
 
 PAGE_SIZE = 50
 _TAGS_OFFERED = 300
@@ -38,7 +41,8 @@ class BulkTagsForm(Styled, forms.Form):
     tags = TagsField(label="Tags to add or remove", error_messages={"required": "Type one or more tags first."})
 
     def prepare_fields(self) -> None:
-        self.fields["tags"].widget.attrs["placeholder"] = "Tags"
+        tags = self.fields["tags"]
+        tags.widget.attrs |= {"placeholder": "Tags", "aria-label": tags.label}
 
 
 class DatasetNameForm(ProjectModelForm):
@@ -91,7 +95,7 @@ def show_cases(request: AdminRequest, scope: Scope, **context: Any) -> HttpRespo
         context["back"] = request.path + "?grouped=on"
         return render(request, "cases/group.html", {**context, "cases": _with_details(rows.page(1).object_list)})
     if query.grouped:
-        shown = Paginator(_groups(cases, query), PAGE_SIZE).get_page(query.page)
+        shown = Paginator(_groups(request.actor, cases, query), PAGE_SIZE).get_page(query.page)
         context["groups"] = [
             {**group, "ids_url": scope.address("ids", **filters | {"tag": group["pk"]})} for group in shown
         ]
@@ -124,12 +128,14 @@ def _with_details(ids: Sequence[int]) -> list[Any]:
     ]
 
 
-def _tags_among(cases: QuerySet[Case]) -> QuerySet[Tag, Any]:
-    return Tag.objects.filter(cases__in=cases).values("pk", "name").annotate(count=Count("cases"))
+def _tags_among(actor: Actor, cases: QuerySet[Case]) -> list[dict[str, Any]]:
+    counts = dict(tagging.Tagging.objects.filter(case__in=cases).values_list("tag").annotate(Count("case")))
+    names = actor.visible(Tag).filter(pk__in=id_list(counts)).values_list("pk", "name")
+    return [{"pk": pk, "name": name, "count": counts[pk]} for pk, name in names]
 
 
-def _groups(cases: QuerySet[Case], query: ListQuery) -> list[dict[str, Any]]:
-    groups = [group for group in _tags_among(cases) if query.tag in (None, group["pk"])]
+def _groups(actor: Actor, cases: QuerySet[Case], query: ListQuery) -> list[dict[str, Any]]:
+    groups = [group for group in _tags_among(actor, cases) if query.tag in (None, group["pk"])]
     groups.sort(key=lambda group: group["name"].casefold())
     if untagged := cases.filter(tags=None).count():
         groups.append({"pk": "none", "name": "Without tags", "count": untagged})
@@ -137,7 +143,7 @@ def _groups(cases: QuerySet[Case], query: ListQuery) -> list[dict[str, Any]]:
 
 
 def _filter_form(scope: Scope, query: ListQuery) -> FilterForm:
-    most_used = _tags_among(scope.cases).order_by("-count", "pk")[:_TAGS_OFFERED]
+    most_used = nlargest(_TAGS_OFFERED, _tags_among(scope.actor, scope.cases), key=lambda tag: tag["count"])
     tags = {tag["pk"]: f"{tag['name']} ({tag['count']:,})" for tag in most_used}
     if isinstance(query.tag, int) and query.tag not in tags:
         tags[query.tag] = str(scope.actor.visible(Tag).filter(pk=query.tag).first() or "A deleted tag")

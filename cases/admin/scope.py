@@ -68,7 +68,7 @@ class Scope:
 
     @property
     def cases(self) -> QuerySet[Case]:
-        return self.actor.visible(Case).filter(dataset__in=self.datasets)
+        return Case.objects.filter(dataset__in=self.datasets)
 
     @property
     def datasets(self) -> QuerySet[Dataset]:

@@ -12,6 +12,7 @@ from cases.library import TOO_MANY_CASES
 from cases.rows import CaseRow
 from cases.tagging import split_names
 from evalplatform import limits
+from evalplatform.bulk import collector_paused
 from evalplatform.errors import Problem, Refused
 from evalplatform.values import JsonObject
 
@@ -20,6 +21,7 @@ _API_FIELDS = ("task", "messages", "scoringItems", "tags", "persona", "personaId
 _FIELDS = {field.lower(): field for field in _API_FIELDS} | {"criteria": "scoringItems"}
 
 
+@collector_paused()
 def read_cases(file: IO[bytes], name: str) -> list[CaseRow]:
     """Every case in the file, or a refusal that names the first wrong rows."""
     records = list(islice(read_records(file, name, columns.HEADER), limits.CASES_PER_DATASET + 1))

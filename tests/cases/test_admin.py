@@ -3,6 +3,8 @@ import json
 import re
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from cases import files
@@ -93,6 +95,7 @@ def test_a_viewer_reads_a_case_and_finds_its_source(viewer, reserved, add):
     assert "<textarea" not in page
 
 
+@pytest.mark.both_databases
 def test_each_list_shows_its_own_cases(viewer, outsider, dataset, reserved, add):
     add(dataset, {"task": "Refund", "tags": ["money"]}, {"task": "Hours", "scoringItems": [{"text": "Names SUNDAY"}]})
     add(reserved, {"task": "Invoice", "tags": ["money"]})
@@ -110,11 +113,17 @@ def test_each_list_shows_its_own_cases(viewer, outsider, dataset, reserved, add)
     assert outsider.client.get(url("export"), {"dataset": dataset.pk}).status_code == 404
 
 
-def test_the_list_takes_as_many_queries_for_many_cases(editor, dataset, add, django_assert_max_num_queries):
+@pytest.mark.parametrize("query", [{}, {"q": "task"}, {"grouped": "on"}])
+def test_the_list_takes_as_many_queries_for_many_cases(editor, dataset, add, django_assert_num_queries, query):
+    add(dataset, {"task": "Task", "tags": ["first"]})
+    editor.client.get(url("changelist"))
+    with CaptureQueriesContext(connection) as for_one:
+        editor.client.get(url("changelist"), query)
+    count = len(for_one)
     add(dataset, *({"task": f"Task {n}", "tags": [f"t{n}"]} for n in range(60)))
 
-    with django_assert_max_num_queries(20):
-        assert len(tasks_on(editor.client.get(url("changelist")))) == 50
+    with django_assert_num_queries(count):
+        assert len(editor.client.get(url("changelist"), query).context["shown"]) == 50
 
 
 def test_a_selection_with_a_reserved_case_is_refused_whole(editor, outsider, dataset, reserved, add):
