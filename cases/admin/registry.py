@@ -43,9 +43,11 @@ class CaseAdmin(ProjectAdmin):
 
 @admin.register(Tag, site=site)
 class TagAdmin(ProjectAdmin):
-    list_display = ["name", "case_count"]
     search_fields = ["name"]
     ordering = ["name"]
+
+    def get_list_display(self, request: Any) -> list[Any]:
+        return ["name", "case_count", *(["manage"] if request.actor.is_editor else [])]
 
     def get_queryset(self, request: AdminRequest) -> QuerySet:
         return with_case_count(super().get_queryset(request)).select_related("project")
@@ -53,7 +55,11 @@ class TagAdmin(ProjectAdmin):
     @admin.display(description="Cases", ordering="case_count")
     def case_count(self, tag: Any) -> str:
         url = address("changelist", tag.project, tag=tag.pk)
-        return format_html('<a href="{}" class="text-primary-600">{}</a>', url, f"{tag.case_count:,}")
+        return format_html('<a href="{}" class="underline">{}</a>', url, f"{tag.case_count:,}")
+
+    @admin.display(description="")
+    def manage(self, tag: Tag) -> str:
+        return format_html('<a href="{}" class="btn small editing">Rename, merge or delete</a>', tag.get_absolute_url())
 
     def delete_model(self, request: AdminRequest, obj: Any) -> None:
         tagging.delete_tag(request.actor, obj)

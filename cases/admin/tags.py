@@ -14,7 +14,6 @@ from evalplatform import limits
 from evalplatform.admin.forms import ActorForm, refusals_shown_on
 from evalplatform.admin.pages import page, show
 from evalplatform.admin.site import AdminRequest
-from evalplatform.errors import Refused
 
 
 class NameForm(ActorForm):
@@ -27,6 +26,12 @@ class MergeForm(ActorForm):
         widget=forms.TextInput({"list": "tag-names", "autocomplete": "off"}),
         help_text="Its cases get that tag instead, and this one is deleted.",
     )
+
+    def clean_into(self) -> Tag:
+        name = self.cleaned_data["into"]
+        if not (tag := self.actor.visible(Tag).filter(name=name).first()):
+            raise forms.ValidationError(f"There is no tag named “{name}”.")
+        return tag
 
 
 @page(Tag, "add", detail=False, write=True, methods=("GET", "POST"))
@@ -42,23 +47,27 @@ def change(request: AdminRequest, tag: Tag) -> HttpResponse:
     form = NameForm(request.actor, request.POST or None, initial={"name": tag.name})
     if _named(request, form, tag, "changed"):
         return redirect("admin:cases_tag_changelist")
-    context: dict[str, Any] = {
-        "count": tag.cases.count(),
-        "cases_url": address("changelist", request.actor.project, tag=tag.pk),
-        "reserved": tagging.reserved_dataset(request.actor, tag.cases.all()),
-    }
-    return show(request, "cases/tag.html", str(tag), tag=tag, form=form, merge=MergeForm(request.actor), **context)
+    return _show(request, tag, form, MergeForm(request.actor))
 
 
 @page(Tag, "merge", methods=("POST",))
 def merge(request: AdminRequest, tag: Tag) -> HttpResponse:
     form = MergeForm(request.actor, request.POST)
-    into = form.is_valid() and request.actor.visible(Tag).filter(name=form.cleaned_data["into"]).first()
-    if not into:
-        raise Refused("Choose one of the project's tags to merge into.")
-    tagging.merge_tag(request.actor, tag, into)
-    messages.success(request, f"Merged “{tag}” into “{into}”.")
-    return redirect("admin:cases_tag_changelist")
+    if form.is_valid():
+        with refusals_shown_on(form, {"intoTagId": "into"}):
+            tagging.merge_tag(request.actor, tag, form.cleaned_data["into"])
+            messages.success(request, f"Merged “{tag}” into “{form.cleaned_data['into']}”.")
+            return redirect("admin:cases_tag_changelist")
+    return _show(request, tag, NameForm(request.actor, initial={"name": tag.name}), form)
+
+
+def _show(request: AdminRequest, tag: Tag, form: NameForm, merge: MergeForm) -> HttpResponse:
+    context: dict[str, Any] = {
+        "count": tag.cases.count(),
+        "cases_url": address("changelist", request.actor.project, tag=tag.pk),
+        "reserved": tagging.reserved_dataset(request.actor, tag.cases.all()),
+    }
+    return show(request, "cases/tag.html", f"Tag “{tag}”", tag=tag, form=form, merge=merge, **context)
 
 
 def _named(request: AdminRequest, form: NameForm, tag: Tag, action: str) -> bool:

@@ -62,7 +62,8 @@ class TagsField(forms.CharField):
     widget = forms.TextInput(attrs={"list": "tag-names", "autocomplete": "off", "data-tags": ""})
 
     def to_python(self, value: Any) -> Any:
-        names = tagging.split_names(super().to_python(value) or "")
+        typed = tagging.split_names(super().to_python(value) or "")
+        names = [name.strip(" ") for name in typed if name.strip()]
         if len(names) > limits.TAGS_PER_CASE:
             raise forms.ValidationError(f"A case may have at most {limits.TAGS_PER_CASE} tags.")
         if any(len(name) > limits.NAME_LENGTH for name in names):

@@ -65,6 +65,12 @@
     });
   });
 
+  // Ask before typed work is lost by leaving the page.
+  let unsaved = false;
+  document.addEventListener("input", ({ target }) => (unsaved ||= Boolean(target.closest("[data-guard-changes]"))));
+  addEventListener("submit", (event) => (unsaved &&= event.defaultPrevented));
+  addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+
   addEventListener("pageshow", () => refresh());
   refresh();
 })();

@@ -16,8 +16,6 @@
       `Delete ${count} selected case${selected.size === 1 ? "" : "s"}, on every page? Past evaluations keep their own copies.`;
     for (const input of bar.querySelectorAll("[name=selection]")) input.value = ids;
     for (const button of bar.querySelectorAll("[data-needs-selection]")) button.disabled = !ids;
-    bar.querySelector("[data-with-selection]").hidden = !ids;
-    bar.querySelector("[data-without-selection]").hidden = Boolean(ids);
     for (const box of boxesIn(document)) box.checked = selected.has(box.value);
     for (const all of document.querySelectorAll("[data-select-page]")) {
       const boxes = boxesIn(all.closest("table"));
