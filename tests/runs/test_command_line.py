@@ -7,6 +7,7 @@ from aiohttp import web
 from django.core import serializers
 from django.core.management import CommandError, call_command
 
+from cases.models import Case
 from evalplatform.teams.models import Secret
 from judging.models import Evaluator
 from runs.models import Run, RunCase
@@ -76,6 +77,21 @@ def test_it_prints_the_evaluation_and_stores_the_run_but_not_the_key(run, comman
     assert RunCase.objects.get().tags == ["a"]
     assert "CANARY" not in serializers.serialize("json", Run.objects.all())
     assert not Secret.objects.exists()
+
+
+def test_a_file_from_excel_gives_the_same_cases_as_in_admin_and_api(command, editor, model_server, tmp_path):
+    path = tmp_path / "cases.csv"
+    path.write_text('\ufefftask;criteria;tags;zip\r\n"Café; {{x}} %s";Greets;a, b;007\r\n', encoding="utf-8")
+    dataset = editor.api.post("datasets", {"displayName": "Both"}, 201)["id"]
+
+    with path.open("rb") as for_admin, path.open("rb") as for_api:
+        editor.client.post("/admin/cases/case/import/", {"file": for_admin, "dataset": dataset, "confirm": ""})
+        key = {"X-API-Key": editor.token}
+        editor.client.post(f"/v1/projects/shop/datasets/{dataset}:import", {"file": for_api}, headers=key)
+    command(path, "--model", "openai/agent", "--judge", "openai/judge", "--base-url", model_server.url)
+
+    assert [case.fingerprint for case in Case.objects.all()] == [RunCase.objects.get().fingerprint] * 2
+    assert model_server.requests_to("agent")[0]["messages"] == [{"role": "user", "content": "Café; {{x}} %s"}]
 
 
 @pytest.mark.parametrize(("bar", "code"), [(75, 0), (75.1, 1)])
