@@ -11,9 +11,18 @@ from evalplatform.admin.site import AdminRequest
 from evalplatform.agents.admin.conversations import conversation_context
 from evalplatform.agents.models import Agent, Conversation
 from evalplatform.operations.models import Operation
-from runs.chat.forms import CHAT_FIELDS, ImportForm, MessageForm, NewChatForm
+from runs.chat.forms import CHAT_FIELDS, ImportForm, MessageForm, NewChatForm, TurnForm
 from runs.chat.importing import import_conversations
-from runs.chat.sending import ChatMessage, NewChat, send_message, start_chat, why_closed
+from runs.chat.sending import (
+    ChatMessage,
+    NewChat,
+    NextTurn,
+    is_unanswered,
+    retry_turn,
+    send_message,
+    start_chat,
+    why_closed,
+)
 from runs.chat.state import question_for_user, tools_of_kind
 
 _RECENT_CHATS = 10
@@ -39,7 +48,6 @@ def chat_tab(request: AdminRequest, agent: Agent) -> HttpResponse:
         agent=agent,
         form=form,
         chats=listed[:_RECENT_CHATS],
-        live_tools=[tool for tool in agent.config.tools if tool.implementation and tool.implementation.live],
     )
 
 
@@ -56,13 +64,17 @@ def chat_page(request: AdminRequest, conversation: Conversation) -> HttpResponse
     turn = _turn(conversation)
     conversation.refresh_from_db(fields=["messages"])
     conversation.is_running = not turn.done
-    tools = conversation.version.config.tools if conversation.version else []
+    version = conversation.version
+    tools = version.config.tools if version else []
     return show(
         request,
         "chat/chat.html",
         str(conversation),
         form=form,
         turn=turn,
+        new_chat=conversation.agent.page_url("chat")
+        + (f"?version={version.pk}" if version and version.is_draft else ""),
+        unanswered=is_unanswered(conversation),
         closed=why_closed(conversation),
         question=question_for_user(conversation.steps, tools),
         has_mcp=bool(tools_of_kind(tools, "mcp")),
@@ -76,6 +88,13 @@ def stop(request: AdminRequest, conversation: Conversation) -> HttpResponse:
         _turn(conversation).stop()
         request.actor.audit("stopped", conversation)
     return redirect(f"{conversation.get_absolute_url()}#composer")
+
+
+@page(Conversation, "retry", methods=["POST"])
+def retry(request: AdminRequest, conversation: Conversation) -> HttpResponse:
+    form = TurnForm(request.actor, request.POST)
+    asked = NextTurn(model=form.cleaned_data["model"] if form.is_valid() else None)
+    return redirect(f"{retry_turn(request.actor, conversation, asked).result_url}#composer")
 
 
 def _turn(conversation: Conversation) -> Operation:

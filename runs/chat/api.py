@@ -4,7 +4,7 @@ from evalplatform.api.base import verb
 from evalplatform.operations.api import OperationReply, present_operation
 from evalplatform.values import Id, Value
 from runs.chat.importing import import_conversations
-from runs.chat.sending import ChatMessage, NewChat, send_message, start_chat
+from runs.chat.sending import ChatMessage, NewChat, NextTurn, retry_turn, send_message, start_chat
 
 
 class ConversationImport(Value):
@@ -25,6 +25,12 @@ def chat(view: Agents, agent: Agent, body: NewChat) -> OperationReply:
 def send(view: Conversations, conversation: Conversation, body: ChatMessage) -> OperationReply:
     """Send a chat its next message. 409 while the agent is still answering."""
     return present_operation(send_message(view.actor, conversation, body))
+
+
+@verb(Conversations, "retry", body=NextTurn, reply=OperationReply)
+def retry(view: Conversations, conversation: Conversation, body: NextTurn) -> OperationReply:
+    """Go on with a turn that failed or was stopped. A tool call that had no result is not sent again."""
+    return present_operation(retry_turn(view.actor, conversation, body))
 
 
 @verb(Conversations, "import", detail=False, upload=True, body=ConversationImport, reply=ImportedConversations)

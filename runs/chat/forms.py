@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from evalplatform.admin.forms import ActorForm
+from evalplatform.agents.config import AgentConfig
 from evalplatform.agents.models import Agent
 from evalplatform.fields import TextFormField
 from evalplatform.llm.forms import ModelSpecField
@@ -11,11 +12,13 @@ from evalplatform.teams.access import Actor
 CHAT_FIELDS = {"message": "message", "model": "model", "draftId": "version"}
 
 
-class MessageForm(ActorForm):
-    message = TextFormField(widget=forms.Textarea(attrs={"rows": 3, "autofocus": True, "data-send": True}))
-
+class TurnForm(ActorForm):
     def prepare_fields(self) -> None:
         self.fields["model"] = ModelSpecField(self.actor, label="Model")
+
+
+class MessageForm(TurnForm):
+    message = TextFormField(widget=forms.Textarea(attrs={"rows": 3, "autofocus": True, "data-send": True}))
 
 
 class NewChatForm(MessageForm):
@@ -27,10 +30,20 @@ class NewChatForm(MessageForm):
 
     def prepare_fields(self) -> None:
         super().prepare_fields()
-        drafts = self.agent.versions.filter(number=None).only("pk", "agent", "number").order_by("-pk")
-        production = ("", f"Production ({str(self.agent.production).lower()})")
-        self.fields["version"].choices = [production, *((draft.pk, str(draft)) for draft in drafts)]  # type: ignore[attr-defined]
+        drafts = self.agent.versions.filter(number=None).order_by("-pk")
+        versions = [
+            ("", f"Production ({str(self.agent.production).lower()})", _live_tools(self.agent.config)),
+            *((str(draft.pk), str(draft), _live_tools(draft.config)) for draft in drafts),
+        ]
+        self.offers_live_tools = any(live for *_, live in versions)
+        self.fields["version"].choices = [  # type: ignore[attr-defined]
+            (pk, f"{name}, with live tools: {live}" if live else name) for pk, name, live in versions
+        ]
         self.order_fields(["version", "model", "message"])
+
+
+def _live_tools(config: AgentConfig) -> str:
+    return ", ".join(tool.definition.name for tool in config.tools if tool.implementation and tool.implementation.live)
 
 
 class ImportForm(ActorForm):

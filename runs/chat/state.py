@@ -29,5 +29,9 @@ def question_for_user(steps: Sequence[Message], tools: Sequence[FrozenTool]) -> 
     return calls[0] if calls and calls[0].name in interactive else None
 
 
+def is_users_turn(steps: Sequence[Message], tools: Sequence[FrozenTool]) -> bool:
+    return (steps[-1].role == "assistant" and not steps[-1].tool_calls) or bool(question_for_user(steps, tools))
+
+
 def tools_of_kind(tools: Sequence[FrozenTool], kind: str) -> list[FrozenTool]:
     return [tool for tool in tools if tool.implementation and tool.implementation.kind == kind]

@@ -12,7 +12,7 @@ from evalplatform.errors import Refused
 from evalplatform.operations.jobs import Job
 from evalplatform.teams.vault import reveal
 from evalplatform.values import JsonObject
-from runs.chat.state import ChatState, open_calls, question_for_user
+from runs.chat.state import ChatState, is_users_turn, open_calls, question_for_user
 from runs.engine.conversation import Interrupted, Keeper, Player, Progress, Stage
 from runs.models import EndReason
 from runs.snapshot import Snapshot
@@ -50,10 +50,7 @@ class _ChatKeeper(Keeper):
         self.before_call()
 
     def is_users_turn(self) -> bool:
-        steps = self.progress.steps
-        return (steps[-1].role == "assistant" and not steps[-1].tool_calls) or bool(
-            question_for_user(steps, self.tools)
-        )
+        return is_users_turn(self.progress.steps, self.tools)
 
     def _write_soon(self) -> None:
         # The values are taken now, between two steps; the one database thread then writes them in order.
@@ -87,7 +84,7 @@ async def take_turn(job: Job) -> JsonObject:
     finally:
         await asyncio.gather(*keeper.writes)
     if progress.end_reason == EndReason.STEP_LIMIT:
-        raise Refused(f"The agent took {snapshot.max_steps} steps in a row without answering.")
+        raise Refused(f"The agent took {snapshot.max_steps} steps in a row without answering. Send it a message.")
     if progress.end_reason not in _WITH_A_REPLY:
         raise Refused(progress.error)
     question = question_for_user(progress.steps, snapshot.tools)

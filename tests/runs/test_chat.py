@@ -144,6 +144,21 @@ def test_a_live_call_cut_off_by_stop_is_never_sent_again(editor, model_server, s
     assert len(service.received) == 1
 
 
+def test_trying_again_goes_on_without_repeating_a_call_or_the_message(editor, model_server, serve, work):
+    model_server.scripts["agent"], service = calls_then_quotes, serve(lambda request: web.Response(status=500))
+    agent = live_agent(editor.api, service)
+    assert "with live tools: look_up" in editor.client.get(f"{agent['page']}chat/").text
+    chat = start_chat(editor.api, agent)
+    work()
+    assert "HTTP 500" in turn_of(editor.api, chat)["error"]
+
+    editor.api.post(f"{chat}:retry")
+    work()
+    assert turn_of(editor.api, chat)["result"]["reply"].startswith("It says: The turn ended before this call")
+    assert (len(service.received), said(editor.api, chat).count("Hi")) == (1, 1)
+    editor.api.post(f"{chat}:retry", status=409)
+
+
 def test_a_dead_workers_turn_is_resumed_unless_it_has_live_tools(editor, model_server, serve, work):
     model_server.scripts["agent"], service = calls_then_quotes, serve(lambda request: "shipped")
     agents = new_agent(editor.api, toolIds=[new_tool(editor.api)]), live_agent(editor.api, service)
