@@ -145,6 +145,11 @@ def _active_operations() -> models.QuerySet:
     return Operation.objects.filter(status__in=ACTIVE)
 
 
+def feedback_of_row(thumb: str) -> models.QuerySet:
+    """For a subquery in a list of conversations. `thumb` is "up" or "down"."""
+    return Feedback.objects.filter(conversation=models.OuterRef("pk"), positive=thumb == "up")
+
+
 class Feedback(Owned):
     project_path = "conversation__project"
 

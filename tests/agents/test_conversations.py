@@ -114,6 +114,7 @@ def test_feedback_from_admin_and_api_is_the_same_feedback(editor, agent):
 
     [down] = editor.api.get(f"{path}/feedback?positive=false")["feedback"]
     assert (down["step"], down["comment"], down["author"]) == (2, "No date.", "editor")
+    assert [conversation["id"] for conversation in listed(editor, "feedback=down")] == [pk]
     page = editor.client.get("/admin/agents/conversation/?feedback=down").text
     assert "1 up, 1 down" in page
     assert "Unrated" not in page

@@ -35,6 +35,7 @@ def test_only_an_accepted_candidate_enters_the_library_as_edited_and_linked(edit
     assert model_server.received == []
     work()
     kept, dropped = editor.api.get(f"operations/{operation['id']}")["result"]["candidateIds"]
+    assert "2 to review" in editor.client.get("/admin/agents/conversation/").text
     candidates = f"{agent['dataset']}/candidates"
     editor.api.patch(f"{candidates}/{kept}", {"task": "Where is order 8?"})
     editor.api.delete(f"{candidates}/{dropped}")

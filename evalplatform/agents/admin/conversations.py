@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.apps import apps
 from django.contrib import admin
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
@@ -15,14 +16,10 @@ from evalplatform.admin.site import AdminRequest, site
 from evalplatform.agents.admin.agents import id_in
 from evalplatform.agents.admin.versions import ReachedThroughAgent
 from evalplatform.agents.conversations import FeedbackBody, require_own, save_feedback
-from evalplatform.agents.models import Conversation, Feedback, with_running
+from evalplatform.agents.models import Conversation, Feedback, feedback_of_row, with_running
 from evalplatform.fields import TextFormField
 
 admin.register(Feedback, site=site)(ReachedThroughAgent)
-
-
-def _feedback(*, positive: bool) -> QuerySet[Feedback]:
-    return Feedback.objects.filter(conversation=OuterRef("pk"), positive=positive)
 
 
 class FeedbackFilter(admin.SimpleListFilter):
@@ -32,21 +29,31 @@ class FeedbackFilter(admin.SimpleListFilter):
         return [("down", "Has a thumbs down"), ("up", "Has a thumbs up")]
 
     def queryset(self, request: Any, queryset: QuerySet) -> QuerySet:
-        return queryset.filter(Exists(_feedback(positive=self.value() == "up"))) if self.value() else queryset
+        return queryset.filter(Exists(feedback_of_row(thumb))) if (thumb := self.value()) else queryset
 
 
 @admin.register(Conversation, site=site)
 class ConversationAdmin(ProjectAdmin):
-    list_display = ["display_name", "agent", "state", "message_count", "thumbs", "created_by", "created_at"]
+    list_display = [
+        "display_name",
+        "agent",
+        "state",
+        "message_count",
+        "thumbs",
+        "to_review",
+        "created_by",
+        "created_at",
+    ]
     list_filter = ["agent", FeedbackFilter]
     list_select_related = ["agent", "created_by"]
     list_before_template = "agents/conversation_list_intro.html"
     search_fields = ["display_name"]
 
     def get_queryset(self, request: AdminRequest) -> QuerySet:
+        waiting = apps.get_model("cases", "Candidate").objects.filter(conversation=OuterRef("pk"))
         counts = {
-            name: Subquery(_feedback(positive=positive).values("conversation").annotate(n=Count("pk")).values("n"))
-            for name, positive in (("ups", True), ("downs", False))
+            name: Subquery(rows.values("conversation").annotate(n=Count("pk")).values("n"))
+            for name, rows in (("ups", feedback_of_row("up")), ("downs", feedback_of_row("down")), ("waiting", waiting))
         }
         return with_running(super().get_queryset(request)).defer("messages", "metadata", "chat").annotate(**counts)
 
@@ -61,6 +68,11 @@ class ConversationAdmin(ProjectAdmin):
     @admin.display(description="feedback")
     def thumbs(self, row: Any) -> str:
         return ", ".join(f"{count} {word}" for count, word in ((row.ups, "up"), (row.downs, "down")) if count)
+
+    @admin.display(description="candidates")
+    def to_review(self, row: Any) -> str:
+        link = '<a class="badge info" href="{}">{} to review</a>'
+        return format_html(link, row.page_url("candidates"), row.waiting) if row.waiting else ""
 
 
 def conversation_context(conversation: Conversation) -> dict[str, Any]:

@@ -1,15 +1,15 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
-from django.db.models import QuerySet
+from django.db.models import Exists, QuerySet
 from django_filters import BooleanFilter, FilterSet
 from django_filters.widgets import BooleanWidget
 
 from evalplatform import limits
 from evalplatform.agents.conversations import FeedbackBody, Recording, lock, record, require_own, revise, save_feedback
-from evalplatform.agents.models import Agent, Conversation, Feedback, with_running
+from evalplatform.agents.models import Agent, Conversation, Feedback, feedback_of_row, with_running
 from evalplatform.api.base import Paging, Resource
 from evalplatform.llm.transcripts import ApiMessage, api_messages
 from evalplatform.values import Id, JsonObject, Value
@@ -34,6 +34,7 @@ class ConversationReply(Value):
 class ConversationQuery(Paging):
     agent_id: Id | None = None
     running: bool | None = None
+    feedback: Literal["up", "down"] | None = None
 
 
 class Conversations(Resource):
@@ -52,6 +53,8 @@ class Conversations(Resource):
             return queryset
         wanted = {"agent": self.query.agent_id, "is_running": self.query.running}
         queryset = queryset.filter(**{name: value for name, value in wanted.items() if value is not None})
+        if self.query.feedback:
+            queryset = queryset.filter(Exists(feedback_of_row(self.query.feedback)))
         return queryset.only("pk", "size")
 
     def present(self, obj: Conversation) -> ConversationReply:
