@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
@@ -49,6 +49,18 @@ class Value(BaseModel):
     def stored(self) -> JsonObject:
         """The compact form for a JSON column; `model_validate` reads it back."""
         return self.model_dump(exclude_defaults=True)
+
+
+class Body(Value):
+    """Generated clients send null for the optional fields that they leave unset, so null means the default."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        optional = {to_camel(name) for name, field in cls.model_fields.items() if not field.is_required()}
+        return {name: value for name, value in data.items() if value is not None or to_camel(name) not in optional}
 
 
 def _problem(detail: ErrorDetails) -> Problem:

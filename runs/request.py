@@ -1,12 +1,12 @@
 """The request that starts a run. Admin, API and command line all build this."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from evalplatform import limits
 from evalplatform.llm.targets import InferenceConfig, ModelIdentifier, ModelSpec
-from evalplatform.values import Id, JsonObject, Name, Value
+from evalplatform.values import Body, Id, JsonObject, Name, Value
 from tools.harness import HarnessConfig
 
 DEFAULT_PARALLEL_RUNS = 16
@@ -16,7 +16,7 @@ class DatasetChoice(Value):
     dataset_id: Id
 
 
-class WorkflowChoice(Value):
+class WorkflowChoice(Body):
     workflow_id: Id
     inputs: JsonObject = Field(default_factory=dict)
 
@@ -38,7 +38,7 @@ class JudgeChoice(ModelSpec):
         return ModelSpec(model_identifier=self.model_identifier, inference_config=self.inference_config)
 
 
-class AgenticConfig(Value):
+class AgenticConfig(Body):
     tool_implementations: list[ImplementationChoice] = Field(default_factory=list)
     user_model_spec: ModelSpec | None = None
     max_user_turns: int = Field(10, ge=1, le=limits.USER_TURNS)
@@ -47,7 +47,7 @@ class AgenticConfig(Value):
     harness: HarnessConfig | None = None
 
 
-class RunSettings(Value):
+class RunSettings(Body):
     agent_id: Id | None = None
     dataset: DatasetChoice | None = None
     case_ids: list[Id] | None = Field(None, max_length=limits.RESULTS_PER_RUN)
@@ -64,11 +64,6 @@ class RunSettings(Value):
     budget_usd: float | None = Field(None, gt=0)
     evaluation_type: Literal["single_model"] | None = None
     generate_failure_modes: bool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_default(cls, data: Any) -> Any:
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
     @model_validator(mode="after")
     def _one_way_to_name_models(self) -> Self:

@@ -7,8 +7,7 @@ from evalplatform.errors import Conflict, Refused
 from evalplatform.llm.messages import ToolName
 from evalplatform.schemas import JsonSchema
 from evalplatform.teams.access import Actor
-from evalplatform.values import Id, JsonObject, Name, Value
-from tools.data import Body
+from evalplatform.values import Body, Id, JsonObject, Name, Value
 from tools.kinds import Config
 from tools.models import Persona, Tool, ToolImplementation, no_parameters
 

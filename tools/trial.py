@@ -20,8 +20,7 @@ from evalplatform.llm.messages import ToolCall
 from evalplatform.llm.targets import ModelSpec, Target
 from evalplatform.teams.access import Actor
 from evalplatform.teams.vault import reveal
-from evalplatform.values import JsonObject, Value
-from tools.data import Body
+from evalplatform.values import Body, JsonObject, Value
 from tools.errors import SimulatorFailure, ToolFailure, ToolRefusal
 from tools.models import ToolImplementation, TrialSession
 from tools.simulated_user import SimulatedUser

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalplatform.values import Name, Value
+from evalplatform.values import Body, Name, Value
 
 Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 ReasoningLevel = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -26,7 +26,7 @@ class InferenceConfig(Value):
     max_new_tokens: int | None = Field(None, ge=1, le=MAX_NEW_TOKENS)
 
 
-class ModelSpec(Value):
+class ModelSpec(Body):
     model_identifier: ModelIdentifier
     inference_config: InferenceConfig = Field(default_factory=InferenceConfig)
 

@@ -291,3 +291,12 @@ def test_deleting_a_run_in_progress_leaves_nothing(editor, model_server, work):
     work()
 
     assert [model.objects.count() for model in (Run, Result, Transcript, Judgment, Lease)] == [0] * 5
+
+
+def test_null_means_a_settings_default_but_hides_no_unknown_field():
+    model = spec("agent") | {"inferenceConfig": None}
+    request = RunRequest.parse({"models": [model], "trials": None, "agenticInferenceConfig": {"maxUserTurns": None}})
+
+    assert (request.trials, request.agentic_inference_config.max_user_turns) == (1, 10)
+    with pytest.raises(Refused, match="bogus: Unknown field"):
+        RunRequest.parse({"bogus": None})

@@ -9,8 +9,7 @@ from evalplatform import limits
 from evalplatform.agents.config import FrozenImplementation
 from evalplatform.llm.messages import Message, ToolCall, ToolDefinition
 from evalplatform.teams.access import Actor
-from evalplatform.values import JsonObject
-from tools.data import Body
+from evalplatform.values import Body, JsonObject
 from tools.live import Service, ServiceAuth, service_headers
 
 if TYPE_CHECKING:
