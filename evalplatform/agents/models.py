@@ -61,8 +61,8 @@ class AgentVersion(Owned):
         return AgentConfig.model_validate(self.stored_config)
 
 
-class InProduction(models.Manager):
-    def get_queryset(self) -> models.QuerySet:
+class InProduction(models.Manager["Workflow"]):
+    def get_queryset(self) -> models.QuerySet["Workflow"]:
         return super().get_queryset().filter(in_production=True)
 
 
@@ -138,7 +138,7 @@ class Conversation(ProjectOwned):
 def with_running(conversations: models.QuerySet) -> models.QuerySet:
     """Work out `is_running` in the same query."""
     in_turn = models.Exists(_active_operations().filter(pk=models.OuterRef("turn_id")))
-    return conversations.annotate(is_running=models.Q(running=True) | in_turn)
+    return conversations.annotate(is_running=models.Q(running=True) | models.Q(in_turn))
 
 
 def _active_operations() -> models.QuerySet:

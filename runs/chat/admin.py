@@ -53,7 +53,7 @@ def chat_tab(request: AdminRequest, agent: Agent) -> HttpResponse:
 
 @page(Conversation, "chat", methods=["GET", "POST"])
 def chat_page(request: AdminRequest, conversation: Conversation) -> HttpResponse:
-    if not conversation.is_chat:
+    if not conversation.chat:
         return redirect(conversation)
     form = MessageForm(request.actor, request.POST or None, initial={"model": conversation.chat["model"]})
     if form.is_valid():

@@ -1,3 +1,5 @@
+from typing import Any
+
 from evalplatform.agents.api import Agents, Conversations
 from evalplatform.agents.models import Agent, Conversation
 from evalplatform.api.base import verb
@@ -36,6 +38,7 @@ def retry(view: Conversations, conversation: Conversation, body: NextTurn) -> Op
 @verb(Conversations, "import", detail=False, upload=True, body=ConversationImport, reply=ImportedConversations)
 def import_file(view: Conversations, body: ConversationImport) -> ImportedConversations:
     """Record the conversations of a file: all of them, or none."""
-    agent, file = view.actor.pick(Agent, body.agent_id, "agentId"), view.request.FILES["file"]
+    agent = view.actor.pick(Agent, body.agent_id, "agentId")
+    file: Any = view.request.FILES["file"]
     imported = import_conversations(view.actor, agent, file, file.name)
     return ImportedConversations(conversation_ids=[conversation.pk for conversation in imported])

@@ -202,6 +202,16 @@ def test_a_chat_does_not_wait_behind_an_evaluation(editor, model_server, workers
     editor.api.post(f"evaluations/{run.pk}:stop")
 
 
+def test_a_viewer_reads_a_chat_as_text_and_cannot_steer_it(editor, viewer):
+    chat = start_chat(editor.api, new_agent(editor.api), "<img src=x>")
+    page = f"/admin/agents/conversation/{editor.api.get(chat)['id']}/"
+    html = viewer.client.get(f"{page}chat/").text
+
+    assert ("&lt;img src=x&gt;" in html, "<img src=x>" in html) == (True, False)
+    assert {viewer.client.post(f"{page}{action}/").status_code for action in ("chat", "stop", "retry")} == {403}
+    assert editor.api.get(chat)["running"]
+
+
 def test_a_chat_deleted_while_it_waits_calls_no_model(editor, model_server, work):
     editor.api.delete(start_chat(editor.api, new_agent(editor.api)))
     work()

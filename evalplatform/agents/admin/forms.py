@@ -39,8 +39,8 @@ class SetupForm(ActorForm):
         super().__init__(actor, data, **kwargs)
 
     def prepare_fields(self) -> None:
-        self.initial |= {"system_prompt": self.config.system_prompt, "tools": [tool.id for tool in self.config.tools]}
-        self.initial |= {f"description_{tool.id}": tool.own_description for tool in self.config.tools}
+        self.initial.update(system_prompt=self.config.system_prompt, tools=[tool.id for tool in self.config.tools])
+        self.initial.update({f"description_{tool.id}": tool.own_description for tool in self.config.tools})
         self.fields["tools"].choices = [(pk, tool.name) for pk, tool in self.tool_choices.items()]  # type: ignore[attr-defined]
         for pk, tool in self.tool_choices.items():
             self.fields[f"description_{pk}"] = TextFormField(

@@ -22,7 +22,7 @@ WORKFLOW_FIELDS = {"displayName": "display_name", "instructions": "instructions"
 class InputForm(Styled, forms.Form):
     name = forms.CharField(max_length=limits.NAME_LENGTH)
     type = forms.ChoiceField(choices=list(INPUT_TYPES.items()), initial="string")
-    required = forms.BooleanField(required=False, initial=True)  # type: ignore[assignment]
+    required = forms.BooleanField(required=False, initial=True)
     description = forms.CharField(required=False)
 
 
