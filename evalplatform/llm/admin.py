@@ -39,7 +39,11 @@ class ProviderAdmin(ProjectAdmin):
 
 
 @page(Provider, "change")
-def overview(request: AdminRequest, provider: Provider, check: ConnectionCheck | None = None) -> HttpResponse:
+def overview(request: AdminRequest, provider: Provider) -> HttpResponse:
+    return _overview(request, provider, None)
+
+
+def _overview(request: AdminRequest, provider: Provider, check: ConnectionCheck | None) -> HttpResponse:
     models = [(model, price_of(model)) for model in provider.language_models.order_by("pk")]
     return show(request, "llm/provider.html", provider.model_type, provider=provider, models=models, check=check)
 
@@ -73,7 +77,7 @@ def _form_page(request: AdminRequest, provider: Provider, title: str, initial: d
 
 @page(Provider, "test_connection", methods=["POST"])
 def connection(request: AdminRequest, provider: Provider) -> HttpResponse:
-    return overview(request, provider, check_connection(request.actor, provider, request.POST.get("model")))
+    return _overview(request, provider, check_connection(request.actor, provider, request.POST.get("model")))
 
 
 @page(Provider, "fetch_models", methods=["POST"])
@@ -82,7 +86,7 @@ def offered_models(request: AdminRequest, provider: Provider) -> HttpResponse:
     try:
         names = [name for name in fetch_models(provider) if name not in listed]
     except Refused as refusal:
-        return overview(request, provider, ConnectionCheck(ok=False, message=str(refusal)))
+        return _overview(request, provider, ConnectionCheck(ok=False, message=str(refusal)))
     return show(request, "llm/offered_models.html", f"Models at {provider}", provider=provider, names=names)
 
 

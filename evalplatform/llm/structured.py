@@ -1,12 +1,13 @@
 """Asking a model for JSON: validated as a whole, with one chance to repair it."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from evalplatform import jsontext
 from evalplatform.errors import Refused
-from evalplatform.llm.caller import Caller
+from evalplatform.llm.caller import Caller, Reply
 from evalplatform.llm.messages import Message
 from evalplatform.llm.targets import Target
 from evalplatform.values import JsonObject
@@ -14,6 +15,7 @@ from evalplatform.values import JsonObject
 T = TypeVar("T")
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_UNFINISHED = {"truncated": "it was cut off at the limit on output tokens", "refused": "the model refused to answer"}
 
 
 class UnusableReply(Exception):
@@ -28,17 +30,19 @@ async def ask_structured(
     """`read` turns the reply's JSON into the answer, raising ValueError or Refused if it does not fit."""
     reply = await caller.ask(target, messages, schema=schema)
     try:
-        return _read(reply.message.content, read)
+        return _read(reply, read)
     except UnusableReply as error:
         said = Message(role="assistant", content=error.raw or "(no text)")
         repair = Message(role="user", content=f"That reply cannot be used: {error}\nSend the whole JSON object again.")
     reply = await caller.ask(target, [*messages, said, repair], schema=schema)
-    return _read(reply.message.content, read)
+    return _read(reply, read)
 
 
-def _read(text: str, read: Callable[[Any], T]) -> T:
+def _read(reply: Reply, read: Callable[[Any], T]) -> T:
+    text = reply.message.content
     fenced = _FENCED.fullmatch(text.strip())
     try:
         return read(jsontext.loads(fenced[1] if fenced else text))
     except (ValueError, Refused) as error:
-        raise UnusableReply(str(error), text) from None
+        problem = f"it is not JSON ({error})" if isinstance(error, json.JSONDecodeError) else str(error)
+        raise UnusableReply(_UNFINISHED.get(reply.stop, problem), text) from None

@@ -16,6 +16,7 @@ from evalplatform.llm.caller import Caller, Watch
 from evalplatform.llm.errors import ContextOverflow, FatalError, ModelError
 from evalplatform.llm.gateway import ATTEMPTS, REFUSALS_IN_SILENCE
 from evalplatform.llm.messages import Message
+from evalplatform.llm.structured import UnusableReply, ask_structured
 from tests.llm.calls import HELLO, KEY, ask, error, in_turn, target, with_caller
 from tests.support.servers import completion
 
@@ -221,3 +222,14 @@ def test_a_server_that_is_down_is_named():
         unheard.bind(("127.0.0.1", 0))
         with pytest.raises(ModelError, match=r"Could not connect to 127\.0\.0\.1"):
             ask(target(f"http://127.0.0.1:{unheard.getsockname()[1]}"))
+
+
+@pytest.mark.parametrize(
+    ("finish_reason", "cause"),
+    [("length", "cut off at the limit"), ("content_filter", "refused to answer"), ("stop", "it is not JSON")],
+)
+def test_unusable_json_is_named_by_its_cause(serve, finish_reason, cause):
+    server = serve(lambda received: completion('{"steps": [1, 2,', finish_reason))
+
+    with pytest.raises(UnusableReply, match=cause):
+        with_caller(lambda caller: ask_structured(caller, target(server.url), HELLO, {"type": "object"}, dict))
