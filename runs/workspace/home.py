@@ -55,7 +55,7 @@ def _histories(actor: Actor) -> list[History]:
     # A stopped run's average is of only some of its cases.
     ended = actor.visible(Run).filter(agent__isnull=False, status=Status.COMPLETED).exclude(kind=Run.Kind.DRAFT_CHECK)
     aged = ended.annotate(age=Window(RowNumber(), partition_by=["agent", "workflow_id"], order_by="-pk"))
-    runs = list(for_listing(aged).filter(age__lte=_RUNS_PER_CHART).order_by("-pk"))
+    runs = list(for_listing(aged.filter(age__lte=_RUNS_PER_CHART)).order_by("-pk"))
     workflows = actor.visible(Workflow).in_bulk({run.workflow_id for run in runs})
     by_subject: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
