@@ -30,13 +30,22 @@ class Command(BaseCommand):
             if self.uses_database(options):
                 self._connect()
                 _migrate()
-                _check_secret_key()
+                self.check_secret_key()
             return super().execute(*args, **options)
         except Refused as refusal:
             raise CommandError(str(refusal), returncode=BAD_INPUT) from None
 
     def uses_database(self, options: dict[str, Any]) -> bool:
         return True
+
+    def check_secret_key(self) -> None:
+        if not secret_key_fits():
+            raise Refused(
+                "This process has another secret key than the one this database was set up with, so it could not read "
+                "the stored provider and tool keys. Set EVALPLATFORM_SECRET_KEY to the original key, which is in the "
+                "file secret_key in the first machine's data folder unless you chose it yourself. If that key is lost, "
+                "see: evalplatform resetkey --help"
+            )
 
     def _connect(self) -> None:
         while True:
@@ -70,12 +79,11 @@ def _only_migrator() -> Iterator[None]:
             yield
 
 
-def _check_secret_key() -> None:
-    fingerprint = salted_hmac("evalplatform.fingerprint", "", algorithm="sha256").hexdigest()
-    installation, _ = Installation.objects.get_or_create(pk=1, defaults={"key_fingerprint": fingerprint})
-    if installation.key_fingerprint != fingerprint:
-        raise Refused(
-            "This process has another secret key than the one this database was set up with, so it could not read "
-            "the stored provider and tool keys. Set EVALPLATFORM_SECRET_KEY to the original key, which is in the "
-            "file secret_key in the first machine's data folder unless you chose it yourself."
-        )
+def key_fingerprint() -> str:
+    return salted_hmac("evalplatform.fingerprint", "", algorithm="sha256").hexdigest()
+
+
+def secret_key_fits() -> bool:
+    """A new database takes the key of the first process to reach it."""
+    installation, _ = Installation.objects.get_or_create(pk=1, defaults={"key_fingerprint": key_fingerprint()})
+    return installation.key_fingerprint == key_fingerprint()

@@ -38,5 +38,10 @@ def reveal(secret_ids: Iterable[int | None]) -> dict[int, str]:
     return {pk: cipher.decrypt(ciphertext).decode() for pk, ciphertext in rows}
 
 
+def blank_secrets() -> int:
+    """For when they cannot be read. The rows stay, so that runs and versions follow a key that is typed again."""
+    return Secret.objects.update(ciphertext=_cipher().encrypt(b"").decode())
+
+
 def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(salted_hmac("evalplatform.vault", "", algorithm="sha256").digest()))

@@ -99,3 +99,24 @@ def test_five_wrong_passwords_lock_that_name_at_that_address_for_a_while(viewer,
     assert log_in("viewer", "correct horse", address="127.0.0.2").status_code == 302
     AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=16))
     assert log_in("viewer", "correct horse").status_code == 302
+
+
+def test_a_lost_secret_key_costs_only_the_stored_provider_keys(admin, provider, model_server, settings):
+    path = f"providers/{provider.pk}"
+    admin.api.patch(path, {"apiKey": "sk-before"})
+    with pytest.raises(CommandError, match="already has this secret key"):
+        command("resetkey", "--yes")
+    settings.SECRET_KEY = "another"
+    with pytest.raises(CommandError, match="another secret key"):
+        command("apikey", "admin", "shop")
+    with pytest.raises(CommandError, match="add --yes"):
+        command("resetkey")
+
+    assert "to type again: 1." in command("resetkey", "--yes")
+
+    assert command("apikey", "admin", "shop").startswith("ep_")
+    assert admin.client.get("/admin/").url.startswith("/admin/login/")
+    admin.api.post(f"{path}:testConnection")
+    admin.api.patch(path, {"apiKey": "sk-after"})
+    admin.api.post(f"{path}:testConnection")
+    assert [call.headers.get("Authorization") for call in model_server.received] == [None, "Bearer sk-after"]
