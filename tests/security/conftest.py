@@ -1,16 +1,19 @@
-import socket
-
 import pytest
+
+from evalplatform.llm.errors import FatalError
+from evalplatform.llm.outbound import GuardedConnector
 
 
 @pytest.fixture(autouse=True)
-def only_loopback(monkeypatch):
-    """Whatever a page does with the forms that these tests submit, it reaches no other machine."""
-    resolve = socket.getaddrinfo
+def stray_calls(monkeypatch, model_server):
+    """Whatever these tests submit, the product reaches `model_server` alone. Lists what else it tried to reach."""
+    resolve, stopped = GuardedConnector._resolve_host, []
 
-    def guarded(host, *arguments, **options):
-        if host not in ("127.0.0.1", "localhost", None):
-            raise socket.gaierror(f"{host} is not on this machine")
-        return resolve(host, *arguments, **options)
+    async def fenced(connector, host, port, traces=None):
+        if f"http://{host}:{port}" != model_server.url:
+            stopped.append(f"{host}:{port}")
+            raise FatalError(f"{host} is not the test's own server.")
+        return await resolve(connector, host, port, traces)
 
-    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    monkeypatch.setattr(GuardedConnector, "_resolve_host", fenced)
+    return stopped
