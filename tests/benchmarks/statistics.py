@@ -104,7 +104,7 @@ def _rates(rates, worst):
     return f"{sum(rates) / len(rates):.1%} ({worst(rates):.1%})"
 
 
-def main(repeats=2000):
+def main(repeats=1000):
     print(f"The mean (and the worst) of {len(worlds(0.5))} worlds; {repeats} simulations of each.\n")
     _row("Cases", "True average", "Coverage", "Unchanged: better or worse", "5 points worse: passes", "Width")
     for size, rate in product(SIZES, (0.5, 0.7, 0.9, 0.97)):
@@ -124,7 +124,7 @@ def main(repeats=2000):
     _row("Scores", "True average", "Trials", *(f"Margin {margin}" for margin in margins))
     for scores, rate, trials in product(("binary", "partial"), (0.5, 0.9), (1, 4)):
         world = World(rate, trials, scores, "varied")
-        _row(scores, f"{100 * rate:.0f}", trials, *(cases_for_a_pass(world, each, repeats // 8) for each in margins))
+        _row(scores, f"{100 * rate:.0f}", trials, *(cases_for_a_pass(world, each, repeats // 4) for each in margins))
     _row("never vary", "any", 1, *(cases_for_a_pass(World(0.9, 1, "binary", "certain"), each, 1) for each in margins))
 
 
