@@ -171,6 +171,7 @@ TIME_ZONE = env.str("EVALPLATFORM_TIME_ZONE", "UTC")
 WORKER_LANES = {
     "runs": "runs.engine.lane.RunLane",
     "operations": "evalplatform.operations.performing.OperationLane",
+    "reports": "runs.reports.lane.ReportLane",
 }
 LEASE_SECONDS = env.float("EVALPLATFORM_LEASE_SECONDS", 15)
 SHUTDOWN_GRACE_SECONDS = 5

@@ -3,7 +3,7 @@ from pydantic import Field
 from evalplatform.agents.api import Agents
 from evalplatform.agents.models import Agent
 from evalplatform.api.base import verb
-from evalplatform.errors import Refused
+from evalplatform.errors import Conflict, Refused
 from evalplatform.values import Id, Value
 from judging.statistics.verdicts import DEFAULT_MARGIN
 from runs.api.evaluations import Evaluations
@@ -48,6 +48,8 @@ class GateQuery(Value):
 @verb(Evaluations, "gate", method="GET", query=GateQuery, reply=Gate)
 def gate(view: Evaluations, run: Run, query: GateQuery) -> Gate:
     """Whether every model has enough valid results and reaches `failUnder`."""
+    if run.active:
+        raise Conflict("This evaluation is still going. Ask again when it has ended.")
     return fail_under(run, query.fail_under, query.metric)
 
 

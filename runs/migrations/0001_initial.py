@@ -1,4 +1,5 @@
 import django.db.models.deletion
+import django.db.models.functions.datetime
 from django.conf import settings
 from django.db import migrations, models
 
@@ -98,14 +99,16 @@ class Migration(migrations.Migration):
                     models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
                         primary_key=True,
-                        related_name="+",
+                        related_name="stored_report",
                         serialize=False,
                         to="runs.judgingpass",
                     ),
                 ),
-                ("revision", models.PositiveIntegerField()),
-                ("summary", evalplatform.fields.JsonText()),
-                ("breakdown", evalplatform.fields.JsonText()),
+                ("due_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("revision", models.PositiveIntegerField(null=True)),
+                ("read_at", models.DateTimeField(null=True)),
+                ("summary", evalplatform.fields.JsonText(null=True)),
+                ("breakdown", evalplatform.fields.JsonText(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -317,6 +320,24 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "indexes": [
+                    models.Index(
+                        fields=[
+                            "judging_pass",
+                            "scorer",
+                            "result",
+                            "status",
+                            "score",
+                            "passed",
+                            "vetoed",
+                            "marks",
+                            "correctness",
+                            "efficiency",
+                            "cost_usd",
+                        ],
+                        name="judged_figures",
+                    )
+                ],
                 "constraints": [
                     models.UniqueConstraint(fields=("judging_pass", "scorer", "result"), name="judged_once")
                 ],

@@ -138,6 +138,16 @@ class Judgment(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["judging_pass", "scorer", "result"], name="judged_once")]
+        # Reports read these columns from the index, and so never touch the judges' long texts.
+        indexes = [
+            models.Index(
+                fields=[
+                    *("judging_pass", "scorer", "result", "status", "score", "passed", "vetoed", "marks"),
+                    *("correctness", "efficiency", "cost_usd"),
+                ],
+                name="judged_figures",
+            )
+        ]
 
     @cached_property
     def judged(self) -> Judged:

@@ -6,7 +6,7 @@ from evalplatform.agents.models import Agent
 from evalplatform.errors import Conflict, Refused
 from evalplatform.teams.access import Actor
 from runs.models import Baseline, Run
-from runs.reports.comparison import ComparisonVerdict, compare
+from runs.reports.comparison import ComparisonVerdict, verdict_of_each_model
 from runs.reports.pairing import Contender
 from runs.reports.summary import KEPT_SECONDS, state_key
 
@@ -46,16 +46,9 @@ def baseline_verdicts(run: Run) -> list[ComparisonVerdict]:
         return []
     key = f"baseline:{state_key(run)}:{state_key(baseline.run)}:{baseline.model_index}"
     if (verdicts := cache.get(key)) is None:
-        verdicts = _verdicts(run, baseline)
+        try:
+            verdicts = verdict_of_each_model(run, baseline.run, baseline.model_index)
+        except Refused:
+            verdicts = []
         cache.set(key, verdicts, KEPT_SECONDS)
     return verdicts
-
-
-def _verdicts(run: Run, baseline: Baseline) -> list[ComparisonVerdict]:
-    models = range(len(run.snapshot.models))
-    try:
-        comparisons = [compare(run, baseline.run, model=model, baseline_model=baseline.model_index) for model in models]
-    except Refused:
-        return []
-    names = ComparisonVerdict.model_fields
-    return [ComparisonVerdict(**{name: getattr(each, name) for name in names}) for each in comparisons]

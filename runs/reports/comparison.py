@@ -12,7 +12,7 @@ from runs.models import Run
 from runs.reports.changes import SnapshotChange, same_model, scoring_changes, snapshot_changes
 from runs.reports.figures import AverageScore
 from runs.reports.metrics import Metric, metrics_of, pick_metric, shown_pass
-from runs.reports.pairing import ComparedCase, Contender, Trials, moved_cases, pooled_medians
+from runs.reports.pairing import ComparedCase, Contender, RunRows, Trials, moved_cases, pooled_medians
 from runs.reports.wording import explain
 from runs.snapshot import RECORDED, RUBRIC
 
@@ -75,40 +75,65 @@ def compare(
         raise Refused("Both sides are the same. Choose another evaluation, model or trial.", "baseline")
     if not 0 <= margin <= 100:
         raise Refused("The margin must be from 0 to 100 points.", "margin")
-    our_metric, their_metric = _shared_metric(candidate, baseline, metric)
-
-    medians = pooled_medians(our_metric, new, old)
-    only = None if case_ids is None else set(case_ids)
-    ours, theirs = new.read(our_metric, medians, only), old.read(their_metric, medians, only)
-    same_judge = _same_judge(candidate, our_metric, baseline, their_metric)
-    decision = decide(ours.side, theirs.side, margin, same_judge=same_judge)
-    if candidate.active or baseline.active:
-        decision = replace(decision, verdict="inconclusive", doubt="unfinished")
-
-    difference, unmatched = decision.difference, len(ours.cases ^ theirs.cases)
-    needed = cases_needed(difference, margin) if difference and decision.doubt == "too_few_cases" else None
-    moved = moved_cases(candidate, ours, theirs)
+    matchup = _Matchup(candidate, old, metric, case_ids)
+    ours = matchup.trials(new)
+    moved = moved_cases(candidate, ours, matchup.theirs)
     return Comparison(
-        verdict=decision.verdict,
-        reason=explain(decision, ours.side, theirs.side, margin, unmatched, needed),
-        doubt=decision.doubt,
-        metric=our_metric.key,
-        metric_name=our_metric.name,
-        margin=margin,
-        difference=difference.mean if difference else None,
-        interval=difference.interval if difference else None,
-        standard_error=difference.standard_error if difference else None,
-        paired_cases=difference.size if difference else 0,
-        unmatched_cases=unmatched,
-        cases_needed=needed,
-        candidate=_compared_model(new, ours, theirs),
-        baseline=_compared_model(old, theirs, ours),
+        **dict(matchup.verdict(new, ours, margin)),
         changes=snapshot_changes(baseline.snapshot, baseline_model, candidate.snapshot, model)
         + scoring_changes(shown_pass(baseline).scoring, shown_pass(candidate).scoring),
         fixed=moved["fixed"],
         broken=moved["broken"],
         flaky=moved["flaky"],
     )
+
+
+@collector_paused()
+def verdict_of_each_model(candidate: Run, baseline: Run, baseline_model: int) -> list[ComparisonVerdict]:
+    """By the default metric and margin, without the lists of cases."""
+    matchup = _Matchup(candidate, Contender(baseline, baseline_model), None, None)
+    contenders = [Contender(candidate, model) for model in range(len(candidate.snapshot.models))]
+    return [matchup.verdict(new, matchup.trials(new), DEFAULT_MARGIN) for new in contenders]
+
+
+class _Matchup:
+    """A run against a baseline: all that is the same for each of the run's models."""
+
+    def __init__(self, candidate: Run, old: Contender, metric: str | None, case_ids: Collection[int] | None) -> None:
+        self.old, baseline = old, old.run
+        self.metric, their_metric = _shared_metric(candidate, baseline, metric)
+        self.same_judge = _same_judge(candidate, self.metric, baseline, their_metric)
+        self.rows = RunRows(candidate, case_ids)
+        their_rows = self.rows if baseline == candidate else RunRows(baseline, case_ids)
+        self.medians = pooled_medians(self.metric, self.rows, their_rows)
+        self.theirs = their_rows.trials(old, their_metric, self.medians)
+
+    def trials(self, new: Contender) -> Trials:
+        return self.rows.trials(new, self.metric, self.medians)
+
+    def verdict(self, new: Contender, ours: Trials, margin: float) -> ComparisonVerdict:
+        theirs = self.theirs
+        decision = decide(ours.side, theirs.side, margin, same_judge=self.same_judge)
+        if new.run.active or self.old.run.active:
+            decision = replace(decision, verdict="inconclusive", doubt="unfinished")
+        difference, unmatched = decision.difference, len(ours.cases ^ theirs.cases)
+        needed = cases_needed(difference, margin) if difference and decision.doubt == "too_few_cases" else None
+        return ComparisonVerdict(
+            verdict=decision.verdict,
+            reason=explain(decision, ours.side, theirs.side, margin, unmatched, needed),
+            doubt=decision.doubt,
+            metric=self.metric.key,
+            metric_name=self.metric.name,
+            margin=margin,
+            difference=difference.mean if difference else None,
+            interval=difference.interval if difference else None,
+            standard_error=difference.standard_error if difference else None,
+            paired_cases=difference.size if difference else 0,
+            unmatched_cases=unmatched,
+            cases_needed=needed,
+            candidate=_compared_model(new, ours, theirs),
+            baseline=_compared_model(self.old, theirs, ours),
+        )
 
 
 def _shared_metric(candidate: Run, baseline: Run, name: str | None) -> tuple[Metric, Metric]:

@@ -1,10 +1,13 @@
 """Narrowing a run's results, the same way for pages and the API."""
 
+import re
+
 from django.db import models
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from evalplatform import jsontext
 from judging.ratings import LOWEST_SCORING_CORRECTNESS
-from runs.models import JudgingPass, Judgment, Result, ResultStatus, Run
+from runs.models import JudgingPass, Judgment, Result, ResultStatus
 from runs.reports.metrics import Metric, metrics_of
 from runs.reports.scores import RATED_ZERO
 from runs.snapshot import RATINGS, RUBRIC
@@ -30,14 +33,13 @@ def filter_results(
     if model is not None:
         queryset = queryset.filter(model_index=model)
     if tag:
-        queryset = queryset.filter(case__in=judging_pass.run.cases.filter(_tagged(judging_pass.run, tag)))
+        queryset = queryset.filter(case__in=judging_pass.run.cases.filter(_tagged(tag)))
     return queryset.filter(_having(Outcome(outcome), judging_pass)) if outcome else queryset
 
 
-def _tagged(run: Run, tag: str) -> Q:
-    # Whole lists are matched, because LIKE ignores case on SQLite and could match inside another tag.
-    lists = run.cases.values_list("tags", flat=True).distinct()
-    return Q(tags__in=[tags for tags in lists if tag in tags])
+def _tagged(tag: str) -> Q:
+    # LIKE ignores case on SQLite and could match inside another tag, so the pattern steps over whole JSON strings.
+    return Q(tags__regex=rf'^\[("([^"\\]|\\.)*",)*{re.escape(jsontext.dumps(tag))}')
 
 
 def _having(outcome: Outcome, judging_pass: JudgingPass) -> Q:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from runs.models import JudgingPass, Result, Run, RunCase
 from runs.reports.metrics import metrics_of, pick_metric
-from runs.reports.scores import Score, read_scores, values_of
+from runs.reports.scores import Score, read_results, read_scores, usage_medians, values_of
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,15 @@ class GridRow:
 def grid(
     run: Run, judging_pass: JudgingPass | None, cases: Sequence[RunCase], metric: str | None = None
 ) -> list[GridRow]:
-    results = Result.objects.filter(case__in=[case.pk for case in cases])
+    rows = Result.objects.filter(case__in=[case.pk for case in cases]).order_by("trial")
     scores = {}
     if metrics := metrics_of(run, judging_pass):
-        scores = {each.result: each for each in read_scores(run, pick_metric(metrics, metric), results)}
+        results = read_results(rows)
+        found = read_scores(run, pick_metric(metrics, metric), results, usage_medians(results))
+        scores = {each.result: each for each in found}
     cells: dict[tuple[int, int], list[GridTrial]] = defaultdict(list)
     columns = ("case", "model_index", "pk", "trial", "status", "end_reason")
-    for case_id, model, pk, trial, status, end_reason in results.order_by("trial").values_list(*columns):
+    for case_id, model, pk, trial, status, end_reason in rows.values_list(*columns):
         cells[case_id, model].append(GridTrial(pk, trial, status, end_reason, scores.get(pk)))
     models = range(len(run.snapshot.models))
     return [GridRow(case, [GridCell(cells[case.pk, model]) for model in models]) for case in cases]

@@ -13,7 +13,7 @@ from judging.judgments import Finding, Judged
 from runs.models import EndReason, JudgingPass, Judgment, Result, ResultStatus, Run, RunCase, Transcript
 from runs.reports.figures import CostSplit, known_sum
 from runs.reports.metrics import Metric, metrics_of, shown_pass
-from runs.reports.scores import Score, ScoreStatus, read_scores
+from runs.reports.scores import Score, ScoreStatus, read_results, read_scores
 from runs.snapshot import RATINGS, RECORDED, RUBRIC
 
 _UNJUDGED = Judged(status="error")
@@ -116,9 +116,10 @@ def data_items(
         if conversations:
             steps = transcripts[result.pk].steps if result.pk in transcripts else case.content.opening
             item.conversation.messages = api_messages(run.snapshot.with_system_prompt(steps))
+    rows = read_results(Result.objects.filter(pk__in=ids))
     for metric in metrics_of(run, judging_pass):
         # Scores are read first: a judgment stored in between is then still shown as pending.
-        scores = read_scores(run, metric, Result.objects.filter(pk__in=ids))
+        scores = read_scores(run, metric, rows)
         judgments = {each.result_id: each for each in Judgment.objects.filter(metric.judgments, result__in=ids)}
         for score in scores:
             _add_score(items[score.result], cases[score.case].content, metric, score, judgments.get(score.result))

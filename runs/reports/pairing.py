@@ -3,16 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Literal
 
 from evalplatform.errors import Refused
 from evalplatform.values import Value
 from judging.statistics.verdicts import Side
-from runs.models import Result, Run
+from runs.models import Run
 from runs.reports.metrics import Metric
-from runs.reports.scores import Medians, Score, plain_rows, read_scores, usage_medians
+from runs.reports.scores import Medians, Score, plain_rows, read_results, read_scores, usage_medians
 from runs.snapshot import RATINGS
 
 Movement = Literal["fixed", "broken", "flaky"]
@@ -51,19 +51,25 @@ class Contender:
         if self.trial is not None and not 0 <= self.trial < snapshot.trials:
             raise Refused(f"The trials of “{self.run}” are numbered 0 to {snapshot.trials - 1}.", trial_field)
 
-    @cached_property
-    def fingerprints(self) -> dict[int, str]:
-        return dict(plain_rows(self.run.cases.all(), "pk", "fingerprint"))
 
-    def read(self, metric: Metric, medians: Mapping[int, Medians] | None, only: Collection[int] | None) -> "Trials":
-        results = self.run.results.filter(model_index=self.model)
-        if self.trial is not None:
-            results = results.filter(trial=self.trial)
-        scores = read_scores(self.run, metric, results, medians)
-        if only is not None:
-            chosen = {pk for pk, case_id in plain_rows(self.run.cases.all(), "pk", "case_id") if case_id in only}
-            scores = [score for score in scores if score.case in chosen]
-        return Trials(scores, self.fingerprints)
+class RunRows:
+    """A run's results and cases, each read once however many of its models are compared."""
+
+    def __init__(self, run: Run, case_ids: Collection[int] | None) -> None:
+        self.run = run
+        self.results = read_results(run.results.all())
+        cases = plain_rows(run.cases.all(), "pk", "fingerprint", "case_id")
+        self.fingerprints = {pk: fingerprint for pk, fingerprint, _ in cases}
+        self.chosen = self.results
+        if case_ids is not None:
+            wanted = set(case_ids)
+            kept = {pk for pk, _, case_id in cases if case_id in wanted}
+            self.chosen = [row for row in self.results if row[1] in kept]
+
+    def trials(self, contender: Contender, metric: Metric, medians: Mapping[int, Medians] | None) -> "Trials":
+        model, trial = contender.model, contender.trial
+        results = [row for row in self.chosen if row[2] == model and (trial is None or row[3] == trial)]
+        return Trials(read_scores(self.run, metric, results, medians), self.fingerprints)
 
 
 class Trials:
@@ -84,12 +90,12 @@ class Trials:
         self.side = Side(values, len(scores), timeouts)
 
 
-def pooled_medians(metric: Metric, one: Contender, other: Contender) -> dict[int, Medians] | None:
+def pooled_medians(metric: Metric, one: RunRows, other: RunRows) -> dict[int, Medians] | None:
     """Against its own medians alone, an agent that doubled its usage would rate as efficient as before."""
     if metric.key != RATINGS:
         return None
     fingerprints = one.fingerprints | other.fingerprints
-    return usage_medians(Result.objects.filter(run__in=[one.run, other.run]), fingerprints.__getitem__)
+    return usage_medians(one.results if one is other else chain(one.results, other.results), fingerprints.__getitem__)
 
 
 def moved_cases(run: Run, candidate: Trials, baseline: Trials) -> dict[Movement, list[ComparedCase]]:

@@ -1,17 +1,17 @@
 """Each result's score on one metric. Reports, grids, comparisons and data items all read scores through here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from statistics import median
 from typing import Any, Literal, NamedTuple
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import F, FilteredRelation, Q, QuerySet
+from django.db.models import Case, F, QuerySet, When
 
 from judging.ratings import measured_efficiency, ratings_score
-from runs.models import EndReason, Result, ResultStatus, Run, Work
+from runs.models import EndReason, Judgment, Result, ResultStatus, Run, Work
 from runs.reports.metrics import Metric
 from runs.snapshot import RATINGS, RUBRIC
 
@@ -22,6 +22,10 @@ RATED_ZERO = frozenset(map(str, [EndReason.STEP_LIMIT, EndReason.CONTEXT_OVERFLO
 _RATED_BY_FORMULA = frozenset(str(each) for each in EndReason if each.status == ResultStatus.COMPLETED) - RATED_ZERO
 _TIMEOUT = str(EndReason.TIMEOUT)
 _DONE = int(Work.DONE)
+_LISTED_IDS = 2000
+
+# A result's id, case, model, trial, work, end reason, tokens (None if unmeasured) and tool calls.
+ResultRow = tuple[int, int, int, int, int, str, int | None, int]
 
 
 class Score(NamedTuple):
@@ -59,56 +63,88 @@ def plain_rows(queryset: QuerySet, *columns: Any) -> list[Any]:
         return cursor.fetchall()
 
 
+def read_results(results: QuerySet[Result]) -> list[ResultRow]:
+    tokens = Case(When(tokens_measured=True, then=F("input_tokens") + F("output_tokens")))
+    return plain_rows(results, "pk", "case_id", "model_index", "trial", "work", "end_reason", tokens, "tool_calls")
+
+
 def read_scores(
-    run: Run,
-    metric: Metric,
-    results: QuerySet[Result],
-    medians: Mapping[int, Medians] | None = None,
+    run: Run, metric: Metric, results: Sequence[ResultRow], medians: Mapping[int, Medians] | None = None
 ) -> list[Score]:
     """The scores of those `results` that the metric applies to. Ratings use the run's own medians unless given any."""
-    condition = Q(judgments__judging_pass=metric.pass_id, judgments__scorer=metric.key)
-    joined = results.annotate(j=FilteredRelation("judgments", condition=condition))
+    if not results:
+        return []
     unjudged: ScoreStatus = "pending" if run.active and metric.pass_id == run.current_pass_id else "cancelled"
     if metric.key == RATINGS:
         if medians is None:
-            medians = usage_medians(run.results.filter(case__in=results.values("case")))
-        return _ratings(joined, medians, unjudged)
+            medians = usage_medians(read_results(Result.objects.filter(case__in={row[1] for row in results})))
+        return _ratings(metric, results, medians, unjudged)
     if metric.key == RUBRIC:
-        joined = joined.filter(case__item_count__gt=0)
+        cases = _among(run.cases.filter(item_count=0), "pk", [row[1] for row in results])
+        if without_items := set(cases.values_list("pk", flat=True)):
+            results = [row for row in results if row[1] not in without_items]
 
     least, most = metric.bounds
-    columns = ("work", "end_reason", "j__status", "j__score", "j__passed", "j__vetoed", "j__marks")
+    judgments, missing = _judgments(metric, results, "score", "passed", "vetoed", "marks")
     scores = []
-    for pk, case, model, work, end, status, value, passed, vetoed, marks in plain_rows(joined, *_KEYS, *columns):
-        if status != "valid":
-            status = status or ("cancelled" if work == _DONE else unjudged)
-            scores.append(Score(pk, case, model, status, timed_out=end == _TIMEOUT))
-        elif metric.evaluator:
-            scaled = 100 * ((value - least) / (most - least)) if most > least else 100
-            scores.append(Score(pk, case, model, "valid", scaled, value == most))
+    for pk, case, model, _, work, end, _, _ in results:
+        _, status, value, passed, vetoed, marks = judgments.get(pk, missing)
+        if status == "valid" and metric.evaluator:
+            value, passed = 100 * ((value - least) / (most - least)) if most > least else 100, value == most
+        if status == "valid":
+            row: tuple[Any, ...] = (
+                pk,
+                case,
+                model,
+                "valid",
+                value,
+                passed == 1,
+                vetoed == 1,
+                marks,
+                False,
+                None,
+                None,
+                None,
+            )
         else:
-            row = pk, case, model, "valid", value, passed == 1, vetoed == 1, marks, False, None, None, None
-            scores.append(_score(row))
+            status = status or ("cancelled" if work == _DONE else unjudged)
+            row = pk, case, model, status, None, None, False, "", end == _TIMEOUT, None, None, None
+        scores.append(_score(row))
     return scores
 
 
-_KEYS = ("pk", "case_id", "model_index")
-_USAGE = (F("input_tokens") + F("output_tokens"), "tokens_measured", "tool_calls")
+def _judgments(metric: Metric, results: Sequence[ResultRow], *columns: str) -> tuple[dict[int, Any], tuple[Any, ...]]:
+    """Rows of (result, status, *columns) by result, and the row that stands for a missing judgment.
+
+    Read apart from the results, they come from the `judged_figures` index alone. In a join, SQLite reads whole rows.
+    """
+    judgments = _among(Judgment.objects.filter(metric.judgments), "result__pk", [row[0] for row in results])
+    rows = plain_rows(judgments, "result_id", "status", *columns)
+    return {row[0]: row for row in rows}, (None,) * (2 + len(columns))
+
+
+def _among(queryset: QuerySet, column: str, ids: list[int]) -> QuerySet:
+    """At least the rows with these ids. For many, all that lie between the first and the last are quicker to read."""
+    if len(ids) <= _LISTED_IDS:
+        return queryset.filter(**{f"{column}__in": ids})
+    return queryset.filter(**{f"{column}__range": (min(ids), max(ids))})
+
+
 _NO_USAGE = Medians(None, 0)
 
 
-def usage_medians(results: QuerySet[Result], group: Callable[[int], Hashable] = int) -> dict[int, Medians]:
+def usage_medians(results: Iterable[ResultRow], group: Callable[[int], Hashable] = int) -> dict[int, Medians]:
     """By RunCase id; a case with a conversation still to end is left out. Cases of one `group` share their medians."""
     tokens: dict[Hashable, list[int]] = defaultdict(list)
     calls: dict[Hashable, list[int]] = defaultdict(list)
     groups, unended = {}, set()
-    for case, end, used, measured, called in plain_rows(results, "case_id", "end_reason", *_USAGE):
+    for _, case, _, _, _, end, used, called in results:
         key = groups[case] = group(case)
         if not end:
             unended.add(key)
         elif end in _RATED_BY_FORMULA:
             calls[key].append(called)
-            if measured:
+            if used is not None:
                 tokens[key].append(used)
     medians = {
         key: Medians(median(tokens[key]) if key in tokens else None, median(counts)) for key, counts in calls.items()
@@ -116,20 +152,22 @@ def usage_medians(results: QuerySet[Result], group: Callable[[int], Hashable] = 
     return {case: medians.get(key, _NO_USAGE) for case, key in groups.items() if key not in unended}
 
 
-def _ratings(joined: QuerySet, medians: Mapping[int, Medians], unjudged: ScoreStatus) -> list[Score]:
-    columns = ("work", "end_reason", *_USAGE, "j__status", "j__correctness", "j__efficiency")
+def _ratings(
+    metric: Metric, results: Sequence[ResultRow], medians: Mapping[int, Medians], unjudged: ScoreStatus
+) -> list[Score]:
+    judgments, missing = _judgments(metric, results, "correctness", "efficiency")
     scores = []
-    for row in plain_rows(joined, *_KEYS, *columns):
-        pk, case, model, work, end, tokens, has_tokens, calls, status, correctness, efficiency = row
+    for pk, case, model, _, work, end, tokens, calls in results:
+        _, status, correctness, efficiency = judgments.get(pk, missing)
         value = passed = measured = None
         if status != "valid" and end not in RATED_ZERO:
             status = status or ("cancelled" if work == _DONE else unjudged)
-        elif not (typical := medians.get(case)):
+        elif not (end and (typical := medians.get(case))):
             status = "pending"
         elif end in RATED_ZERO:
             status, value, passed = "valid", 0.0, False
         else:
-            measured = measured_efficiency(tokens if has_tokens else None, calls, *typical)
+            measured = measured_efficiency(tokens, calls, *typical)
             value = ratings_score(correctness, efficiency, measured)
             passed = value > 0
         scores.append(

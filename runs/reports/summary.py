@@ -1,13 +1,13 @@
 """A run's report, without working it out more often than needed. Reading one never writes to the database."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from threading import Thread
+from datetime import timedelta
 from typing import Any
 
 from django.core.cache import cache
-from django.db import IntegrityError, connection
+from django.db.models.functions import Now
 from django.dispatch import receiver
+from django.utils import timezone
 
 from runs.ending import run_finished
 from runs.models import JudgingPass, Run, StoredReport
@@ -18,18 +18,19 @@ from runs.reports.tally import build_report
 
 KEPT_SECONDS = 3600
 # While a run of this size is active, its revision changes faster than its report can be worked out.
-_LARGE_RUN = 10_000
+LARGE_RUN = 10_000
 _RESULTS_PER_SECOND_OF_LAG = 5_000
 
 
 def report(run: Run, judging_pass: JudgingPass | None = None) -> Report:
     """Of the newest judging pass unless another is given."""
     judging_pass = shown_pass(run, judging_pass)
-    if run.active:
-        return _remembered(run, judging_pass).model_copy(update={"progress": progress(run)})
-    if stored := StoredReport.objects.filter(judging_pass=judging_pass, revision=run.revision).first():
-        return Report.model_validate(stored.summary | stored.breakdown)
-    return _remembered(run, judging_pass)
+    stored = StoredReport.objects.filter(judging_pass=judging_pass).first()
+    if stored and _holds(stored, run):
+        figures = Report.model_validate(stored.summary | stored.breakdown)
+    else:
+        figures = _remembered(run, judging_pass)
+    return figures.model_copy(update={"progress": progress(run)}) if run.active else figures
 
 
 def summaries(runs: Sequence[Run]) -> dict[int, Summary]:
@@ -39,36 +40,43 @@ def summaries(runs: Sequence[Run]) -> dict[int, Summary]:
     found: dict[int, Summary] = {}
     for run in runs:
         row = stored.get(run.current_pass_id)
-        if run.active:
-            found[run.pk] = _remembered(run).model_copy(update={"progress": live[run.pk]})
-        elif row and row.revision == run.revision:
-            found[run.pk] = Summary.model_validate(row.summary)
-        else:
-            found[run.pk] = _remembered(run)
+        figures = Summary.model_validate(row.summary) if row and _holds(row, run) else _remembered(run)
+        found[run.pk] = figures.model_copy(update={"progress": live[run.pk]}) if run.active else figures
     return found
+
+
+def refresh_interval(run: Run) -> timedelta:
+    """About twenty times as long as working out its report takes."""
+    return timedelta(seconds=2 + run.total // _RESULTS_PER_SECOND_OF_LAG)
+
+
+def _may_lag(run: Run) -> bool:
+    return run.active and run.total >= LARGE_RUN
+
+
+def _holds(stored: StoredReport, run: Run) -> bool:
+    if stored.revision == run.revision:
+        return True
+    return bool(_may_lag(run) and stored.read_at and timezone.now() - stored.read_at < 2 * refresh_interval(run))
 
 
 @receiver(run_finished)
 def _store_when_finished(run: Run, **kwargs: Any) -> None:
-    if run.total < _LARGE_RUN:
+    if run.total < LARGE_RUN:
         store_report(run)
     else:
         # The sender is a request, or the thread that renews a worker's leases. Neither can wait for seconds.
-        Thread(target=_store_apart, args=[run], name="report").start()
-
-
-def _store_apart(run: Run) -> None:
-    with closing(connection), suppress(IntegrityError):  # the run was deleted meanwhile
-        store_report(run)
+        StoredReport.objects.filter(judging_pass=run.current_pass_id).update(due_at=Now())
 
 
 def store_report(run: Run) -> None:
     # The revision was read before the rows, so a change in between only makes the stored report count as old.
-    if run.active:
-        return
+    read_at = timezone.now()
     breakdown = build_report(run, shown_pass(run)).model_dump(by_alias=False)
     summary = {name: breakdown.pop(name) for name in Summary.model_fields}
-    columns = {"revision": run.revision, "summary": summary, "breakdown": breakdown}
+    columns = {"revision": run.revision, "read_at": read_at, "summary": summary, "breakdown": breakdown}
+    if not run.active:
+        columns["due_at"] = Now()
     StoredReport.objects.update_or_create(judging_pass_id=run.current_pass_id, defaults=columns)
 
 
@@ -78,9 +86,9 @@ def state_key(run: Run) -> str:
 
 
 def _remembered(run: Run, judging_pass: JudgingPass | None = None) -> Report:
-    key, seconds = state_key(run), KEPT_SECONDS
-    if run.active and run.total >= _LARGE_RUN:
-        key, seconds = f"{run.pk}:active:{run.operation_id}", 2 + run.total // _RESULTS_PER_SECOND_OF_LAG
+    key, seconds = state_key(run), float(KEPT_SECONDS)
+    if _may_lag(run):
+        key, seconds = f"{run.pk}:active:{run.operation_id}", refresh_interval(run).total_seconds()
     key = f"report:{key}:{judging_pass.pk if judging_pass else run.current_pass_id}"
     if (known := cache.get(key)) is None:
         known = build_report(run, shown_pass(run, judging_pass))

@@ -21,7 +21,7 @@ from runs.reports.figures import (
 )
 from runs.reports.metrics import Metric, metrics_of
 from runs.reports.progress import progress
-from runs.reports.scores import Score, read_scores, valid_by_case, values_of
+from runs.reports.scores import Score, read_results, read_scores, usage_medians, valid_by_case, values_of
 from runs.snapshot import RATINGS, RUBRIC
 
 _TOTALS = ("input_tokens", "cached_input_tokens", "output_tokens", "tool_calls", "user_turns", "duration_seconds")
@@ -32,9 +32,10 @@ _PARTIES = ("model", "user", "tools")
 def build_report(run: Run, judging_pass: JudgingPass) -> Report:
     models = _usage_by_model(run, judging_pass)
     by_tag, most_failed = [], []
+    results = read_results(run.results.all())
     for position, metric in enumerate(metrics_of(run, judging_pass)):
         scores: list[list[Score]] = [[] for _ in models]
-        for score in read_scores(run, metric, run.results.all()):
+        for score in read_scores(run, metric, results, usage_medians(results) if metric.key == RATINGS else None):
             scores[score.model].append(score)
         for model, own in zip(models, scores, strict=True):
             figures = metric_figures(metric, own)

@@ -1,24 +1,26 @@
 """Which of a run's model-judged items a person should look at next."""
 
 import hashlib
-import json
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from typing import Literal, NamedTuple
 
 from django.db.models import F, Max, Min, QuerySet
+from pydantic_core import from_json
 
-from evalplatform.bulk import id_list, unparsed
+from evalplatform.bulk import collector_paused, id_list
 from runs.models import Judgment, Result, ResultStatus, Review, Run, RunCase
+from runs.reports.scores import plain_rows
 from runs.snapshot import RUBRIC
 
 Doubt = Literal["judges", "trials"]
 
 _GROUPS_AT_ONCE = 500
+_FIRST_CASES_SEARCHED = 500
 
 
 class Item(NamedTuple):
@@ -26,16 +28,21 @@ class Item(NamedTuple):
     item_index: int
 
 
+def _judged_indexes(cases: QuerySet[RunCase]) -> dict[int, list[int]]:
+    # Plain JSON, because validating every case would take seconds on a large run.
+    return {
+        pk: [index for index, item in enumerate(from_json(content).get("scoringItems", ())) if not item.get("check")]
+        for pk, content in plain_rows(cases, "pk", "stored_content")
+    }
+
+
 class _Population:
     """Every model-judged item of a run, which is fixed when the run starts."""
 
+    @collector_paused()
     def __init__(self, run_id: int) -> None:
-        self.judged_in_case = {}
-        for pk, content in RunCase.objects.filter(run=run_id).values_list("pk", unparsed("stored_content")):
-            # Plain JSON, because validating every case would take seconds on a large run.
-            items = json.loads(content).get("scoringItems", ())
-            self.judged_in_case[pk] = [index for index, item in enumerate(items) if not item.get("check")]
-        self.results = list(Result.objects.filter(run=run_id).order_by("pk").values_list("pk", "case"))
+        self.judged_in_case = _judged_indexes(RunCase.objects.filter(run=run_id))
+        self.results = plain_rows(Result.objects.filter(run=run_id).order_by("pk"), "pk", "case")
         self.starts = [0, *accumulate(len(self.judged_in_case[case]) for _, case in self.results)]
 
     def __len__(self) -> int:
@@ -116,7 +123,8 @@ def next_doubtful(run: Run, count: int) -> dict[Item, Doubt]:
     if run.current_pass_id and run.snapshot.trials > 1:
         searches.append(("trials", [run.current_pass_id], ["result__case", "result__model_index"]))
     for doubt, within, group in searches:
-        for item in _disagreements(run, rubric_judgments().filter(judging_pass__in=within), group):
+        judgments = rubric_judgments().filter(judging_pass__in=within)
+        for item in chain.from_iterable(_disagreements(part, group) for part in _in_growing_parts(run, judgments)):
             if item not in reviewed:
                 found.setdefault(item, doubt)
             if len(found) == count:
@@ -124,16 +132,27 @@ def next_doubtful(run: Run, count: int) -> dict[Item, Doubt]:
     return found
 
 
-def _disagreements(run: Run, judgments: QuerySet[Judgment], group: list[str]) -> Iterator[Item]:
+def _in_growing_parts(run: Run, judgments: QuerySet[Judgment]) -> Iterator[QuerySet[Judgment]]:
+    """By case. The first cases of a large run usually hold a page of doubts, and then the rest is never searched."""
+    ids, size = run.cases.values_list("pk", flat=True), _FIRST_CASES_SEARCHED
+    start = ids.order_by("pk").first()
+    while start is not None:
+        following = ids.filter(pk__gte=start).order_by("pk")[size : size + 1].first()
+        cases = ids.filter(pk__gte=start, pk__lt=following) if following else ids.filter(pk__gte=start)
+        yield judgments.filter(result__in=Result.objects.filter(case__in=cases))
+        start, size = following, 8 * size
+
+
+def _disagreements(judgments: QuerySet[Judgment], group: list[str]) -> Iterator[Item]:
     """The items whose marks differ among the judgments that share the `group` columns."""
     spread = judgments.values(*group).alias(low=Min("marks"), high=Max("marks")).annotate(first=Min("result"))
     keys = sorted(set(spread.exclude(low=F("high")).values_list(group[0], flat=True)))
     for start in range(0, len(keys), _GROUPS_AT_ONCE):
-        judged_in_case = _population(run.pk, run.created_at).judged_in_case
         rows = judgments.filter(**{f"{group[0]}__in": keys[start : start + _GROUPS_AT_ONCE]}).order_by("result")
         groups = defaultdict(list)
         for case, result, marks, *key in rows.values_list(F("result__case"), F("result"), "marks", *group):
             groups[case, *key].append((result, marks))
+        judged_in_case = _judged_indexes(RunCase.objects.filter(pk__in={case for case, *_ in groups}))
         for (case, *_), members in groups.items():
             for index in judged_in_case[case]:
                 if len({marks[index] for _, marks in members}) > 1:

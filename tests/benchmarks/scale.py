@@ -9,7 +9,6 @@ import os
 import re
 import resource
 import sys
-import threading
 from pathlib import Path
 
 PAGE, REPORT, IMPORT, START = 0.3, 1, 5, 3  # targets in seconds
@@ -61,6 +60,7 @@ def _benchmark(options):
         _row("Request", "First (ms)", "CPU (ms)", "Again (ms)", "Queries", "Queries when small", "Target (ms)", "")
         _apart(_read, options)
         _apart(_write, options)
+        _apart(_long_transcripts, options)
         print()
         _row("Export", "Seconds", "CPU seconds", "File (MB)", "Memory growth (MB)")
         for what in ("cases", "results"):
@@ -88,15 +88,32 @@ def _generate(options):
     size = _size(options)
     fill(Owner("small"), size._replace(cases=20, others=2))
     fill(Owner("large"), size)
-    _await_stored_reports()
+    _store_reports()
     if connection.vendor == "postgresql":  # which its autovacuum would do within a minute
         connection.cursor().execute("VACUUM ANALYZE")
 
 
-def _await_stored_reports():
-    for thread in threading.enumerate():
-        if thread.name == "report":
-            thread.join()
+def _store_reports():
+    """As the workers' `reports` lane does."""
+    from runs.reports.lane import claim_outdated
+    from runs.reports.summary import store_report
+
+    while run := claim_outdated():
+        store_report(run)
+
+
+def _without_stored_reports(owner, paths):
+    """What a page costs when no worker has stored its report."""
+    from django.db import transaction
+
+    from runs.models import StoredReport
+    from tests.benchmarks.scale_requests import visit
+
+    with transaction.atomic():
+        StoredReport.objects.all().delete()
+        for label, path in paths.items():
+            _timing_row(f"{label}, not stored", visit(owner, path), REPORT)
+        transaction.set_rollback(True)
 
 
 def _read(options):
@@ -105,19 +122,18 @@ def _read(options):
 
     small, large = Owner("small"), Owner("large")
     small_paths = paths(small)
-    for label, path in paths(large).items():
-        if not re.search(options.only, label):
-            continue
+    chosen = {label: path for label, path in paths(large).items() if re.search(options.only, label)}
+    for label, path in chosen.items():
         few = visit(small, small_paths[label])  # this also compiles the templates
         assert few.outcome < 500, label
         if few.outcome == 200:
             first = visit(large, path)
-            _await_stored_reports()
             assert first.outcome == 200, label
             again = visit(large, path, cold=False)
             _timing_row(
                 label, first, REPORT if _REPORTS.search(label) else PAGE, f"{1000 * again.seconds:.0f}", few.queries
             )
+    _without_stored_reports(large, {label: path for label, path in chosen.items() if ":report" in label})
 
 
 def _write(options):
@@ -135,8 +151,8 @@ def _write(options):
     [(result_id, index)] = next_in_sample(finished, 1)
     review = {"resultId": result_id, "itemIndex": index, "passed": True}
     _timing_row("Review an item", timed(lambda: api.post(f"evaluations/{finished.pk}:review", review)), PAGE)
-    _timing_row("List the runs after a review", visit(owner, "/admin/runs/run/", cold=False), PAGE)
-    _await_stored_reports()
+    _timing_row("List the runs before a worker has seen the review", visit(owner, "/admin/runs/run/"), REPORT)
+    _store_reports()
 
     agent, file = api.create("agents", {"displayName": "New"}), cases_file(size.cases, "new")
     importing = timed(lambda: owner.import_cases(agent["datasetId"], file))
@@ -145,10 +161,25 @@ def _write(options):
     run = Run.objects.latest("pk")
     _timing_row("Its page, just started", visit(owner, run.get_absolute_url()), REPORT)
     _timing_row("Stop it", timed(lambda: api.post(f"evaluations/{run.pk}:stop")), START * scale)
-    _await_stored_reports()
+    _store_reports()
     _timing_row("Delete it", timed(lambda: api.delete(f"evaluations/{run.pk}")), START * scale)
     _timing_row("Delete the agent with its cases", timed(lambda: api.delete(f"agents/{agent['id']}")), START * scale)
     assert not Dataset.objects.filter(pk=agent["datasetId"]).exists()
+
+
+def _long_transcripts(options):
+    from tests.benchmarks.scale_data import Owner, long_conversations
+    from tests.benchmarks.scale_requests import visit
+
+    if not re.search(options.only, "200 results of 3 MB"):
+        return
+    owner = Owner("small")
+    run = long_conversations(owner, 200, 3_000_000)
+    items = f"{owner.api.base}evaluations/{run.pk}/dataitems"
+    for label, path in {"page": run.get_absolute_url(), "basic list": f"{items}?view=basic", "list": items}.items():
+        visit(owner, path)
+        _timing_row(f"200 results of 3 MB: {label}", visit(owner, path), PAGE)
+    owner.api.delete(f"evaluations/{run.pk}")
 
 
 def _export(what, format):

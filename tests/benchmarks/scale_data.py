@@ -1,6 +1,7 @@
 """A project of any size. What people would enter goes through the API; results are stored as the engine stores them."""
 
 import json
+import re
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -28,7 +29,7 @@ from runs.snapshot import RATINGS, RUBRIC
 from tests.support.api import Api, spec
 from tools.models import Persona
 
-_WORDS = "the a my your order refund parcel invoice card account late broken please when can we sent café 配送".split()
+_WORDS = re.findall(r"\w+", "the a my your order refund parcel invoice card account late broken please when café 配送")
 _ENDS = {"user_ended": 900, "max_user_turns": 60, "step_limit": 15, "timeout": 10, "model_error": 15}
 _COLUMNS = ["id", "run_id", "case_id", "model_index", "trial", "status", "end_reason", "work"]
 _USAGE = ["input_tokens", "output_tokens", "tool_calls", "user_turns", "duration_seconds", "model_cost_usd"]
@@ -159,6 +160,16 @@ def _add_library(owner, size, random):
         )
         Feedback.objects.create(conversation=chat, step=4, positive=False)
     return agents[0]
+
+
+def long_conversations(owner, count, size):
+    """A run of `count` results, each with a transcript of `size` characters."""
+    agent = owner.api.create("agents", {"displayName": "Talkative"})
+    owner.import_cases(agent["datasetId"], cases_file(count, "long"))
+    run = play(owner.start("Long", agent, Size(1, count, 1, 1, 0)), Random(2))
+    steps = [Message(role="user", content="Go on.").stored(), Message(role="assistant", content="x" * size).stored()]
+    Transcript.objects.filter(result__run=run).update(size=size, stored_steps=steps)
+    return run
 
 
 def play(run, random, share=1.0, reviews=0):

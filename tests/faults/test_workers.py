@@ -97,7 +97,7 @@ class Site:
 
 
 def pool(worker):
-    """Django-Q's two workers, its monitor and its pusher, in that order."""
+    """Django-Q's three workers, its monitor and its pusher, in that order."""
     return descendants(worker.pid)[1:]
 
 
@@ -121,12 +121,12 @@ def site(request, tmp_path_factory):
 def test_a_busy_and_an_idle_worker_and_a_whole_cluster_are_killed(site):
     def kill():
         first, second, _ = site.workers
-        send(pool(first)[:2], signal.SIGKILL)  # its busy run lane and its idle operations lane
+        send(pool(first)[:3], signal.SIGKILL)  # its busy run lane and its idle ones
         send([second.pid, *descendants(second.pid)], signal.SIGKILL)
 
     site.run_through(kill)
 
-    assert len(pool(site.workers[0])) == 4
+    assert len(pool(site.workers[0])) == 5
 
 
 def test_sigterm_hands_work_over_and_loses_nothing(site):

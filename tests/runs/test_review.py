@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from evalplatform.teams.models import AuditEntry
 from runs.models import Judgment, Result, ResultStatus, Review, Work
 from runs.review import queues
+from tests.runs.reports.rows import numbered_cases, stored_run
 from tests.support.api import spec
 from tests.support.reviews import ITEMS, harsh, start_judged_run
 from tests.support.servers import agreeable
@@ -221,3 +222,12 @@ def test_the_tags_show_reviews_to_all_and_the_form_to_editors(judged, editor, vi
     assert ("<form" in for_viewer, "csrfmiddlewaretoken" in for_editor) == (False, True)
     assert "Overrule: passed" in for_editor.partition('id="review-2"')[2]
     assert "<strong>50.0%</strong>" in render(viewer, "{% judge_agreement run run.current_pass %}")
+
+
+def test_doubts_are_found_in_every_part_of_a_run(editor, monkeypatch):
+    monkeypatch.setattr(queues, "_FIRST_CASES_SEARCHED", 1)
+    run = stored_run(editor.actor, numbered_cases(12), [["1", "0"]] * 12)
+
+    assert [item.result_id for item in queues.next_doubtful(run, 100)] == sorted(
+        run.results.values_list("pk", flat=True)
+    )

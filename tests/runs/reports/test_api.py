@@ -235,3 +235,9 @@ def test_results_download_in_three_formats_with_text_kept_as_text(editor):
     ]
     assert (second["end reason"], second["rubric score"]) == ("timeout", "")
     assert (cells["last reply"].value, cells["last reply"].data_type, cells["rubric score"].value) == ("=1+1", "s", 0)
+
+
+def test_the_gate_does_not_pass_a_run_that_is_still_going(editor):
+    run = stored_run(editor.actor, numbered_cases(10), ["1"] * 9 + [Played(end="")])
+
+    assert "still going" in editor.api.get(f"evaluations/{run.pk}:gate?failUnder=95", 409)["error"]["message"]

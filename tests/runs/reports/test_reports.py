@@ -148,6 +148,17 @@ def test_a_large_active_runs_scores_may_lag_but_its_progress_does_not(editor):
     assert report(run).progress.running == 1
 
 
+@pytest.mark.both_databases
+def test_a_tag_matches_whole_and_in_its_own_case(editor):
+    tags = ["vip", "VIP", "vip+", 'a"vip', ",", "x,", "é\\", "a b.*"]
+    cases = [case(tag, "Helps", tags=["x,", tag, "z"] if tag != "x," else [tag]) for tag in tags]
+    run = stored_run(editor.actor, cases, ["1"] * len(tags))
+
+    for tag in tags:
+        found = filter_results(run.results.order_by("pk"), run.current_pass, tag=tag)
+        assert [result.case.title for result in found] == (tags if tag == "x," else [tag])
+
+
 @pytest.mark.parametrize(
     ("played", "bar", "outcome", "words"),
     [

@@ -1,4 +1,8 @@
-from tests.benchmarks.scale_data import Owner, Size, fill
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from runs.models import Transcript
+from tests.benchmarks.scale_data import Owner, Size, fill, long_conversations
 from tests.benchmarks.scale_requests import paths, visit
 
 
@@ -14,3 +18,19 @@ def test_no_page_or_list_needs_more_queries_for_more_rows(transactional_db):
 
     assert len(few) > 60
     assert {label: (few[label], many[label]) for label in few if many[label] > few[label]} == {}
+
+
+def test_the_lists_of_200_results_of_3_mb_load_no_transcript(db):
+    fill(owner := Owner("shop"), Size(1, 1, 1, 1, 1))
+    # The benchmark writes all 600 MB. Here only their stated size is real, which is all that a list may read.
+    run = long_conversations(owner, 200, 10)
+    Transcript.objects.update(size=3_000_000)
+    items = f"evaluations/{run.pk}/dataitems"
+
+    with CaptureQueriesContext(connection) as queries:
+        pages = [owner.client.get(path) for path in ("/admin/", "/admin/runs/run/", run.get_absolute_url())]
+        basic = owner.api.get(f"{items}?view=basic&pageSize=1000")["dataitems"]
+
+    assert ([page.status_code for page in pages], len(basic)) == ([200] * 3, 200)
+    assert not any(Transcript._meta.db_table in query["sql"] for query in queries)
+    assert len(owner.api.get(items)["dataitems"]) == 2
