@@ -1,7 +1,6 @@
 """Finding cases whose task has nearly the same words as a candidate's."""
 
 import heapq
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,11 +8,10 @@ from django.db.models import Max, Q
 
 from cases.design.models import Candidate
 from cases.models import Case
+from evalplatform.words import words
 
 ALIKE = 0.7
 _SHOWN = 3
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han, where each character counts as a word
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
 
 
 class NearDuplicate(NamedTuple):
@@ -24,12 +22,12 @@ class NearDuplicate(NamedTuple):
 
 def near_duplicates(tasks: Sequence[str], cases: Iterable[tuple[int, str]]) -> list[list[NearDuplicate]]:
     """For each task, the most alike cases, by Dice's coefficient: twice the shared words over the words of both."""
-    wanted = [_words(task) for task in tasks]
+    wanted = [set(words(task)) for task in tasks]
     found: list[list[NearDuplicate]] = [[] for _ in tasks]
     for case_id, task in cases:
-        words = _words(task)
+        own = set(words(task))
         for matches, others in zip(found, wanted, strict=True):
-            if (similarity := 2 * len(words & others) / (len(words) + len(others))) >= ALIKE:
+            if (similarity := 2 * len(own & others) / (len(own) + len(others))) >= ALIKE:
                 matches.append(NearDuplicate(similarity, case_id, task))
     return [heapq.nlargest(_SHOWN, matches) for matches in found]
 
@@ -54,7 +52,3 @@ def current_duplicates(candidates: Sequence[Candidate]) -> dict[int, list[NearDu
         found = near_duplicates([candidate.task for candidate in group], cases.iterator())
         duplicates |= {candidate.pk: matches for candidate, matches in zip(group, found, strict=True)}
     return duplicates
-
-
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.casefold())) or {text}
