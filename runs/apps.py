@@ -8,5 +8,5 @@ class RunsConfig(AppConfig):
 
     def ready(self) -> None:
         # Modules with signal receivers, which workers need as much as the web server does.
-        for module in ["runs.control", "runs.reports.summary"]:
+        for module in ["runs.control", "runs.evolution.modes", "runs.reports.summary"]:
             import_module(module)

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.dispatch import receiver
 
 from evalplatform.errors import Conflict
 from evalplatform.llm.catalog import dropped_settings, resolve
-from evalplatform.operations.models import Operation, Status, stop_requested
+from evalplatform.operations.models import Operation, Status, stop_requested, stopped
 from evalplatform.teams.access import Actor
 from runs.ending import halt, locked_run, run_finished
 from runs.models import Judgment, Result, ResultStatus, Review, Run, RunCase, Transcript, Work
@@ -37,6 +37,13 @@ def stop_run(actor: Actor, run: Run) -> None:
 def _stop_run_of(operation: Operation, **kwargs: Any) -> None:
     for pk in Run.objects.filter(operation=operation).values_list("pk", flat=True):
         _stop(pk)
+
+
+@receiver(stopped)
+def _stop_runs_started_by(operation: Operation, **kwargs: Any) -> None:
+    for pk, spent_usd in Run.objects.filter(parent_operation=operation).values_list("pk", "spent_usd"):
+        if _stop(pk):  # its handler counts a run's cost only when the run has ended
+            Operation.objects.filter(pk=operation.pk).update(cost_usd=F("cost_usd") + spent_usd)
 
 
 @transaction.atomic

@@ -90,7 +90,7 @@ def store_plan(actor: Actor, plan: RunPlan, **columns: Any) -> Run:
         stored_request=_shareable(request),
         **columns,
     )
-    run.total = _queue_results(run)
+    run.total = queue_results(run)
     if not run.total:
         raise Conflict("The cases were deleted while the run was starting.")
     run.save(update_fields=["total"])
@@ -140,12 +140,12 @@ def _shareable(request: RunRequest) -> dict[str, Any]:
 
 def _freeze(selection: Selection) -> Iterable[FrozenCase]:
     if selection.cases is not None:
-        return _freeze_stored(selection.cases)
+        return freeze_stored(selection.cases)
     tagged = zip(selection.contents, selection.tags, strict=True)
     return (FrozenCase.of(content, None, jsontext.dumps(sorted(set(tags)))) for content, tags in tagged)
 
 
-def _freeze_stored(cases: QuerySet[Case]) -> Iterator[FrozenCase]:
+def freeze_stored(cases: QuerySet[Case]) -> Iterator[FrozenCase]:
     tags = defaultdict(list)
     tagged = Case.tags.through.objects.filter(case__in=cases).order_by("tag__name")
     for case_id, name in tagged.values_list("case_id", "tag__name"):
@@ -161,7 +161,7 @@ def _freeze_stored(cases: QuerySet[Case]) -> Iterator[FrozenCase]:
             yield FrozenCase(pk, fingerprint, item_count, task[: limits.NAME_LENGTH], names, content)
 
 
-def _queue_results(run: Run) -> int:
+def queue_results(run: Run) -> int:
     def numbers(count: int) -> str:
         return " UNION ALL ".join(f"SELECT {number} AS number" for number in range(count))
 

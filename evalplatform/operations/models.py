@@ -8,6 +8,8 @@ from evalplatform.teams.models import ProjectOwned
 
 # Sent with `operation` when someone stops work that has no handler, such as a run.
 stop_requested = Signal()
+# Sent with `operation` once it is marked as stopped, after which its handler can start nothing more.
+stopped = Signal()
 
 
 class Status(models.TextChoices):
@@ -55,9 +57,9 @@ class Operation(ProjectOwned):
     def stop(self) -> None:
         if not self.handler:
             stop_requested.send(Operation, operation=self)
-        Operation.objects.filter(pk=self.pk, status__in=ACTIVE).update(
-            status=Status.STOPPED, finished_at=timezone.now()
-        )
+        row = Operation.objects.filter(pk=self.pk, status__in=ACTIVE)
+        if row.update(status=Status.STOPPED, finished_at=timezone.now()):
+            stopped.send(Operation, operation=self)
         self.refresh_from_db()
 
 

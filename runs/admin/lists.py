@@ -38,7 +38,9 @@ class RunAdmin(ProjectAdmin):
     search_fields = ["display_name"]
 
     def get_queryset(self, request: AdminRequest) -> QuerySet:
-        return for_listing(super().get_queryset(request))
+        runs = for_listing(super().get_queryset(request))
+        is_list = request.resolver_match and request.resolver_match.url_name == "runs_run_changelist"
+        return runs.exclude(kind=Run.Kind.DRAFT_CHECK) if is_list and "kind__exact" not in request.GET else runs
 
     def get_changelist_instance(self, request: AdminRequest) -> Any:
         changelist = super().get_changelist_instance(request)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from evalplatform.values import JsonObject
-from runs.demo import designer, judge, players
+from runs.demo import designer, judge, players, writer
 
 CAREFUL, SLOPPY, CUSTOMER, JUDGE = "careful", "sloppy", "customer", "judge"
 
@@ -21,6 +21,7 @@ _BY_PROPERTY: dict[str, Callable[[JsonObject], JsonObject]] = {
     "correctness": judge.ratings,
     "judgment": judge.label,
     "candidates": designer.candidates,
+    "failureModes": writer.failure_modes,
 }
 _CHARACTERS_PER_TOKEN = 4
 

@@ -18,12 +18,126 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Run",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("display_name", evalplatform.fields.Line(max_length=200, verbose_name="name")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("evaluation", "Evaluation"), ("draftCheck", "Draft check"), ("imported", "Recorded")],
+                        default="evaluation",
+                        max_length=12,
+                    ),
+                ),
+                ("workflow_id", models.BigIntegerField(null=True)),
+                ("idempotency_key", evalplatform.fields.Line(max_length=200, null=True)),
+                ("request_digest", models.CharField(blank=True, max_length=64)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("running", "Running"),
+                            ("completed", "Completed"),
+                            ("failed", "Failed"),
+                            ("stopped", "Stopped"),
+                        ],
+                        db_index=True,
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("error", evalplatform.fields.Text(blank=True)),
+                ("warnings", evalplatform.fields.JsonText(default=list)),
+                ("revision", models.PositiveIntegerField(default=0)),
+                ("local", models.BooleanField(default=False)),
+                ("total", models.PositiveIntegerField(default=0)),
+                ("parallel_runs", models.PositiveIntegerField()),
+                ("budget_usd", models.FloatField(null=True)),
+                ("spent_usd", models.FloatField(default=0)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("stored_snapshot", evalplatform.fields.JsonText()),
+                ("stored_request", evalplatform.fields.JsonText(default=dict)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="runs", to="agents.agent"
+                    ),
+                ),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "operation",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="operations.operation",
+                    ),
+                ),
+                (
+                    "parent_operation",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="operations.operation",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(editable=False, on_delete=django.db.models.deletion.CASCADE, to="teams.project"),
+                ),
+                ("secrets", models.ManyToManyField(related_name="+", to="teams.secret")),
+                (
+                    "version",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="agents.agentversion",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "evaluation",
+            },
+        ),
+        migrations.CreateModel(
             name="JudgingPass",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("number", models.PositiveIntegerField()),
                 ("stored_scoring", evalplatform.fields.JsonText()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Proposal",
+            fields=[
+                (
+                    "version",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="agents.agentversion",
+                    ),
+                ),
+                ("model_label", evalplatform.fields.Text()),
+                ("note", evalplatform.fields.Text(blank=True)),
+                ("stored_origin", evalplatform.fields.JsonText(default=dict)),
+                ("stored_seen", evalplatform.fields.JsonText(default=dict)),
             ],
         ),
         migrations.CreateModel(
@@ -92,156 +206,39 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="StoredReport",
-            fields=[
-                (
-                    "judging_pass",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="stored_report",
-                        serialize=False,
-                        to="runs.judgingpass",
-                    ),
-                ),
-                ("due_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
-                ("revision", models.PositiveIntegerField(null=True)),
-                ("read_at", models.DateTimeField(null=True)),
-                ("summary", evalplatform.fields.JsonText(null=True)),
-                ("breakdown", evalplatform.fields.JsonText(null=True)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Transcript",
-            fields=[
-                (
-                    "result",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE, primary_key=True, serialize=False, to="runs.result"
-                    ),
-                ),
-                ("size", models.PositiveIntegerField()),
-                ("session_id", models.CharField(blank=True, max_length=32)),
-                ("state", evalplatform.fields.JsonText(default=dict)),
-                ("stored_steps", evalplatform.fields.JsonText()),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Run",
+            name="DraftCheck",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
-                ("display_name", evalplatform.fields.Line(max_length=200, verbose_name="name")),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[("evaluation", "Evaluation"), ("draftCheck", "Draft check"), ("imported", "Recorded")],
-                        default="evaluation",
-                        max_length=12,
-                    ),
-                ),
-                ("workflow_id", models.BigIntegerField(null=True)),
-                ("idempotency_key", evalplatform.fields.Line(max_length=200, null=True)),
-                ("request_digest", models.CharField(blank=True, max_length=64)),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("pending", "Pending"),
-                            ("running", "Running"),
-                            ("completed", "Completed"),
-                            ("failed", "Failed"),
-                            ("stopped", "Stopped"),
-                        ],
-                        db_index=True,
-                        default="pending",
-                        max_length=10,
-                    ),
-                ),
-                ("error", evalplatform.fields.Text(blank=True)),
-                ("warnings", evalplatform.fields.JsonText(default=list)),
-                ("revision", models.PositiveIntegerField(default=0)),
-                ("local", models.BooleanField(default=False)),
-                ("total", models.PositiveIntegerField(default=0)),
-                ("parallel_runs", models.PositiveIntegerField()),
-                ("budget_usd", models.FloatField(null=True)),
-                ("spent_usd", models.FloatField(default=0)),
-                ("finished_at", models.DateTimeField(null=True)),
-                ("stored_snapshot", evalplatform.fields.JsonText()),
-                ("stored_request", evalplatform.fields.JsonText(default=dict)),
+                ("config_digest", evalplatform.fields.Line(max_length=200)),
+                ("stored_findings", evalplatform.fields.JsonText(default=dict)),
+                ("stored_plan", evalplatform.fields.JsonText(default=dict)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "agent",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="runs", to="agents.agent"
-                    ),
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="agents.agent"),
                 ),
                 (
-                    "created_by",
+                    "draft",
                     models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "current_pass",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="runs.judgingpass"
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="agents.agentversion"
                     ),
                 ),
                 (
                     "operation",
                     models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="operations.operation",
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="operations.operation"
                     ),
                 ),
                 (
-                    "project",
-                    models.ForeignKey(editable=False, on_delete=django.db.models.deletion.CASCADE, to="teams.project"),
-                ),
-                ("secrets", models.ManyToManyField(related_name="+", to="teams.secret")),
-                (
-                    "version",
+                    "production",
                     models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="agents.agentversion",
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="agents.agentversion"
                     ),
                 ),
             ],
             options={
-                "verbose_name": "evaluation",
+                "abstract": False,
             },
-        ),
-        migrations.AddField(
-            model_name="result",
-            name="run",
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="results", to="runs.run"),
-        ),
-        migrations.CreateModel(
-            name="Lease",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("slots", models.PositiveIntegerField(default=0)),
-                ("spent_usd", models.FloatField(default=0)),
-                ("expires_at", models.DateTimeField()),
-                (
-                    "run",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="leases", to="runs.run"
-                    ),
-                ),
-            ],
-        ),
-        migrations.AddField(
-            model_name="judgingpass",
-            name="run",
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="passes", to="runs.run"),
         ),
         migrations.CreateModel(
             name="Baseline",
@@ -264,30 +261,108 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="RunCase",
+            name="Improvement",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("case_id", models.BigIntegerField(null=True)),
-                ("fingerprint", models.CharField(max_length=32)),
-                ("item_count", models.PositiveSmallIntegerField()),
-                ("tags", evalplatform.fields.JsonText(default=list)),
-                ("title", evalplatform.fields.Line(max_length=200)),
-                ("stored_content", evalplatform.fields.JsonText()),
+                ("stored_progress", evalplatform.fields.JsonText(default=dict)),
+                ("stored_plan", evalplatform.fields.JsonText(default=dict)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
-                    "run",
-                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="cases", to="runs.run"),
+                    "agent",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="agents.agent"),
+                ),
+                (
+                    "base",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="agents.agentversion"
+                    ),
+                ),
+                (
+                    "draft",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="agents.agentversion",
+                    ),
+                ),
+                (
+                    "operation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="operations.operation"
+                    ),
                 ),
             ],
             options={
                 "abstract": False,
             },
         ),
+        migrations.CreateModel(
+            name="StoredReport",
+            fields=[
+                (
+                    "judging_pass",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="stored_report",
+                        serialize=False,
+                        to="runs.judgingpass",
+                    ),
+                ),
+                ("due_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("revision", models.PositiveIntegerField(null=True)),
+                ("read_at", models.DateTimeField(null=True)),
+                ("summary", evalplatform.fields.JsonText(null=True)),
+                ("breakdown", evalplatform.fields.JsonText(null=True)),
+            ],
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="current_pass",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="runs.judgingpass"
+            ),
+        ),
+        migrations.AddField(
+            model_name="judgingpass",
+            name="run",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="passes", to="runs.run"),
+        ),
+        migrations.CreateModel(
+            name="Lease",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("slots", models.PositiveIntegerField(default=0)),
+                ("spent_usd", models.FloatField(default=0)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="leases", to="runs.run"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Transcript",
+            fields=[
+                (
+                    "result",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, primary_key=True, serialize=False, to="runs.result"
+                    ),
+                ),
+                ("size", models.PositiveIntegerField()),
+                ("session_id", models.CharField(blank=True, max_length=32)),
+                ("state", evalplatform.fields.JsonText(default=dict)),
+                ("stored_steps", evalplatform.fields.JsonText()),
+            ],
+        ),
         migrations.AddField(
             model_name="result",
-            name="case",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.DO_NOTHING, related_name="results", to="runs.runcase"
-            ),
+            name="run",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="results", to="runs.run"),
         ),
         migrations.CreateModel(
             name="Judgment",
@@ -319,29 +394,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "indexes": [
-                    models.Index(
-                        fields=[
-                            "judging_pass",
-                            "scorer",
-                            "result",
-                            "status",
-                            "score",
-                            "passed",
-                            "vetoed",
-                            "marks",
-                            "correctness",
-                            "efficiency",
-                            "cost_usd",
-                        ],
-                        name="judged_figures",
-                    )
-                ],
-                "constraints": [
-                    models.UniqueConstraint(fields=("judging_pass", "scorer", "result"), name="judged_once")
-                ],
-            },
         ),
         migrations.CreateModel(
             name="Review",
@@ -368,9 +420,60 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="RunCase",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("case_id", models.BigIntegerField(null=True)),
+                ("fingerprint", models.CharField(max_length=32)),
+                ("item_count", models.PositiveSmallIntegerField()),
+                ("tags", evalplatform.fields.JsonText(default=list)),
+                ("title", evalplatform.fields.Line(max_length=200)),
+                ("stored_content", evalplatform.fields.JsonText()),
+                (
+                    "run",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="cases", to="runs.run"),
+                ),
+            ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("result", "item_index"), name="one_review_per_item")],
+                "abstract": False,
             },
+        ),
+        migrations.AddField(
+            model_name="result",
+            name="case",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.DO_NOTHING, related_name="results", to="runs.runcase"
+            ),
+        ),
+        migrations.CreateModel(
+            name="FailureAnalysis",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="runs.run",
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField()),
+                ("model_label", evalplatform.fields.Text(blank=True)),
+                ("note", evalplatform.fields.Text(blank=True)),
+                ("modes", evalplatform.fields.JsonText(default=list)),
+                (
+                    "operation",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="operations.operation",
+                    ),
+                ),
+            ],
         ),
         migrations.AddConstraint(
             model_name="run",
@@ -379,6 +482,33 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="judgingpass",
             constraint=models.UniqueConstraint(fields=("run", "number"), name="unique_pass_number"),
+        ),
+        migrations.AddIndex(
+            model_name="judgment",
+            index=models.Index(
+                fields=[
+                    "judging_pass",
+                    "scorer",
+                    "result",
+                    "status",
+                    "score",
+                    "passed",
+                    "vetoed",
+                    "marks",
+                    "correctness",
+                    "efficiency",
+                    "cost_usd",
+                ],
+                name="judged_figures",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="judgment",
+            constraint=models.UniqueConstraint(fields=("judging_pass", "scorer", "result"), name="judged_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="review",
+            constraint=models.UniqueConstraint(fields=("result", "item_index"), name="one_review_per_item"),
         ),
         migrations.AddIndex(
             model_name="result",

@@ -32,6 +32,8 @@ class Run(ProjectOwned):
     warnings = JsonText(default=list)
     # The work now under way: the run itself, a retry or judging again.
     operation = models.ForeignKey(Operation, models.SET_NULL, null=True, related_name="+")
+    # The draft check or improvement that started it, and with which it stops.
+    parent_operation = models.ForeignKey(Operation, models.SET_NULL, null=True, related_name="+")
     current_pass = models.ForeignKey("JudgingPass", models.SET_NULL, null=True, related_name="+")
     # Goes up with every change to its results or judgments, so a report can be cached by it.
     revision = models.PositiveIntegerField(default=0)

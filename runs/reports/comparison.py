@@ -65,9 +65,9 @@ def compare(
     margin: float = DEFAULT_MARGIN,
     trial: int | None = None,
     baseline_trial: int | None = None,
-    case_ids: Collection[int] | None = None,
+    fingerprints: Collection[str] | None = None,
 ) -> Comparison:
-    """By each run's newest judging pass. The runs may be the same one. `case_ids` keeps only those library cases."""
+    """By each run's newest judging pass. The runs may be the same one. `fingerprints` keeps only those cases."""
     new, old = Contender(candidate, model, trial), Contender(baseline, baseline_model, baseline_trial)
     new.check("model", "trial")
     old.check("baselineModel", "baselineTrial")
@@ -75,7 +75,7 @@ def compare(
         raise Refused("Both sides are the same. Choose another evaluation, model or trial.", "baseline")
     if not 0 <= margin <= 100:
         raise Refused("The margin must be from 0 to 100 points.", "margin")
-    matchup = _Matchup(candidate, old, metric, case_ids)
+    matchup = _Matchup(candidate, old, metric, fingerprints)
     ours = matchup.trials(new)
     moved = moved_cases(candidate, ours, matchup.theirs)
     return Comparison(
@@ -99,12 +99,14 @@ def verdict_of_each_model(candidate: Run, baseline: Run, baseline_model: int) ->
 class _Matchup:
     """A run against a baseline: all that is the same for each of the run's models."""
 
-    def __init__(self, candidate: Run, old: Contender, metric: str | None, case_ids: Collection[int] | None) -> None:
+    def __init__(
+        self, candidate: Run, old: Contender, metric: str | None, fingerprints: Collection[str] | None
+    ) -> None:
         self.old, baseline = old, old.run
         self.metric, their_metric = _shared_metric(candidate, baseline, metric)
         self.same_judge = _same_judge(candidate, self.metric, baseline, their_metric)
-        self.rows = RunRows(candidate, case_ids)
-        their_rows = self.rows if baseline == candidate else RunRows(baseline, case_ids)
+        self.rows = RunRows(candidate, fingerprints)
+        their_rows = self.rows if baseline == candidate else RunRows(baseline, fingerprints)
         self.medians = pooled_medians(self.metric, self.rows, their_rows)
         self.theirs = their_rows.trials(old, their_metric, self.medians)
 

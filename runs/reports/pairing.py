@@ -55,16 +55,14 @@ class Contender:
 class RunRows:
     """A run's results and cases, each read once however many of its models are compared."""
 
-    def __init__(self, run: Run, case_ids: Collection[int] | None) -> None:
+    def __init__(self, run: Run, only: Collection[str] | None) -> None:
         self.run = run
         self.results = read_results(run.results.all())
-        cases = plain_rows(run.cases.all(), "pk", "fingerprint", "case_id")
-        self.fingerprints = {pk: fingerprint for pk, fingerprint, _ in cases}
+        self.fingerprints: dict[int, str] = dict(plain_rows(run.cases.all(), "pk", "fingerprint"))
         self.chosen = self.results
-        if case_ids is not None:
-            wanted = set(case_ids)
-            kept = {pk for pk, _, case_id in cases if case_id in wanted}
-            self.chosen = [row for row in self.results if row[1] in kept]
+        if only is not None:
+            wanted = set(only)
+            self.chosen = [row for row in self.results if self.fingerprints[row[1]] in wanted]
 
     def trials(self, contender: Contender, metric: Metric, medians: Mapping[int, Medians] | None) -> "Trials":
         model, trial = contender.model, contender.trial

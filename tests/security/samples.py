@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from cases.content import CaseContent
 from evalplatform.agents.config import AgentConfig, FrozenWorkflow
+from evalplatform.agents.models import AgentVersion
 from evalplatform.llm import catalog
 from evalplatform.llm.messages import Message, ToolCall
 from evalplatform.llm.targets import ModelSpec
@@ -16,7 +17,7 @@ from evalplatform.teams.access import operator
 from evalplatform.teams.models import Membership, Owned, Project, Role, Secret
 from evalplatform.teams.vault import keep_secret
 from judging.judgments import Finding, ItemVerdict, Judged
-from runs.models import Judgment, Transcript
+from runs.models import FailureAnalysis, Judgment, Proposal, Transcript
 from runs.snapshot import Scoring, Snapshot, evaluator_scorer
 
 MARKUP = "'\"><img src=x>"
@@ -41,6 +42,7 @@ class Samples:
         self._add_library()
         self._add_agent()
         self._add_run()
+        self._add_evolution()
         for model in owned_models():
             if model not in self.rows:
                 self.add(model._meta.label)
@@ -150,6 +152,17 @@ class Samples:
                 **figures,
             )
         self.add("runs.Review", item_index=0, passed=False)
+
+    def _add_evolution(self):
+        text, draft = self.text, self.rows[AgentVersion][1]
+        modes = [{"name": text, "description": text, "change": text, "resultIds": [self.pk], "feedbackIds": []}]
+        FailureAnalysis.objects.create(run_id=self.pk, revision=0, model_label=text, note=text, modes=modes)
+        Proposal.objects.create(version=draft, model_label=text, note=text)
+        repeats = [{"kind": "task", "text": text, "caseId": self.pk}]
+        findings = {"testedModel": text, "sets": {"heldOut": {"note": text}}, "repeats": repeats}
+        self.add("runs.DraftCheck", draft=draft, stored_findings=findings)
+        progress = {"model": text, "rounds": [{"number": 1, "failures": 1, "rationale": text}], "endedBecause": text}
+        self.add("runs.Improvement", draft=draft, stored_progress=progress)
 
     def add_member(self, name, role):
         user = User.objects.create_user(f"{self.marker}-{name}")

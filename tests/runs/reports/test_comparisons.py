@@ -133,7 +133,9 @@ def test_it_says_what_changed(run):
 
 
 def test_a_comparison_can_keep_to_some_cases(run):
-    assert compare(run(CASES, GOOD), run(CASES, BAD), case_ids=[1, 2, 3]).paired_cases == 3
+    good = run(CASES, GOOD)
+    three = good.cases.values_list("fingerprint", flat=True)[:3]
+    assert compare(good, run(CASES, BAD), fingerprints=three).paired_cases == 3
 
 
 def test_the_api_compares_two_models_or_two_trials_of_one_run(run, viewer, outsider):

@@ -1,0 +1,45 @@
+"""What self-evolution adds to the pages of runs, results, drafts and feedback."""
+
+from typing import Any
+
+from django import template
+from django.db.models import Count
+
+from evalplatform.agents.models import AgentVersion, Feedback
+from runs.evolution.evidence import not_passed, why_not_feedback, why_not_from
+from runs.evolution.modes import FailureModes, failure_modes
+from runs.evolution.verdicts import Standing, standing_of
+from runs.models import Result, Run
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def may_evolve_from(context: template.Context, run: Run) -> bool:
+    return not why_not_from(run, run.agent) and context["actor"].can_edit(run)
+
+
+@register.simple_tag
+def failures_by_model(run: Run) -> list[dict[str, Any]]:
+    counts = not_passed(run).values_list("model_index").annotate(Count("pk")).order_by("model_index")
+    return [{"index": index, "label": run.snapshot.models[index].label, "count": count} for index, count in counts]
+
+
+@register.filter
+def did_not_pass(result: Result) -> bool:
+    return not_passed(result.run).filter(pk=result.pk).exists()
+
+
+@register.filter
+def is_evidence(feedback: Feedback) -> bool:
+    return not why_not_feedback(feedback)
+
+
+@register.simple_tag
+def failure_modes_of(run: Run) -> FailureModes:
+    return failure_modes(run)
+
+
+@register.simple_tag
+def standing(version: AgentVersion) -> Standing:
+    return standing_of(version)
