@@ -11,6 +11,6 @@ class StoredReport(models.Model):
     judging_pass = models.OneToOneField(JudgingPass, models.CASCADE, primary_key=True, related_name="stored_report")
     due_at = models.DateTimeField(db_default=Now())  # no worker starts to work it out again before this
     revision = models.PositiveIntegerField(null=True)
-    read_at = models.DateTimeField(null=True)  # when the run had that revision
+    read_at = models.DateTimeField(null=True)  # when the active run had that revision; null if it may not lag
     summary = JsonText(null=True)
     breakdown = JsonText(null=True)  # the rest of the report, which lists do not load

@@ -5,12 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.core.cache import cache
+from django.db.models import Count, Max
 from django.db.models.functions import Now
 from django.dispatch import receiver
 from django.utils import timezone
 
 from runs.ending import run_finished
-from runs.models import JudgingPass, Run, StoredReport
+from runs.models import JudgingPass, Review, Run, StoredReport
 from runs.reports.figures import Report, Summary
 from runs.reports.metrics import shown_pass
 from runs.reports.progress import progress, progress_of
@@ -60,13 +61,18 @@ def _holds(stored: StoredReport, run: Run) -> bool:
     return bool(_may_lag(run) and stored.read_at and timezone.now() - stored.read_at < 2 * refresh_interval(run))
 
 
+def expire_reports(run: Run) -> None:
+    """After a change that must show at once, even where the workers' progress may lag."""
+    StoredReport.objects.filter(judging_pass__run=run).update(read_at=None, due_at=Now())
+
+
 @receiver(run_finished)
 def _store_when_finished(run: Run, **kwargs: Any) -> None:
     if run.total < LARGE_RUN:
         store_report(run)
     else:
         # The sender is a request, or the thread that renews a worker's leases. Neither can wait for seconds.
-        StoredReport.objects.filter(judging_pass=run.current_pass_id).update(due_at=Now())
+        expire_reports(run)
 
 
 def store_report(run: Run) -> None:
@@ -76,7 +82,7 @@ def store_report(run: Run) -> None:
     summary = {name: breakdown.pop(name) for name in Summary.model_fields}
     columns = {"revision": run.revision, "read_at": read_at, "summary": summary, "breakdown": breakdown}
     if not run.active:
-        columns["due_at"] = Now()
+        columns |= {"due_at": Now(), "read_at": None}  # so that it does not outlast a retry
     StoredReport.objects.update_or_create(judging_pass_id=run.current_pass_id, defaults=columns)
 
 
@@ -85,10 +91,17 @@ def state_key(run: Run) -> str:
     return f"{run.pk}:{run.created_at.timestamp()}:{run.status}:{run.current_pass_id}:{run.revision}"
 
 
+def _lagging_key(run: Run) -> str:
+    """Changes with what people do to the run, but not with its workers' progress."""
+    reviews = Review.objects.filter(result__run=run).aggregate(count=Count("pk"), latest=Max("updated_at"))
+    latest = reviews["latest"] and reviews["latest"].timestamp()
+    return f"{run.pk}:{run.created_at.timestamp()}:active:{run.operation_id}:{reviews['count']}:{latest}"
+
+
 def _remembered(run: Run, judging_pass: JudgingPass | None = None) -> Report:
     key, seconds = state_key(run), float(KEPT_SECONDS)
     if _may_lag(run):
-        key, seconds = f"{run.pk}:active:{run.operation_id}", refresh_interval(run).total_seconds()
+        key, seconds = _lagging_key(run), refresh_interval(run).total_seconds()
     key = f"report:{key}:{judging_pass.pk if judging_pass else run.current_pass_id}"
     if (known := cache.get(key)) is None:
         known = build_report(run, shown_pass(run, judging_pass))

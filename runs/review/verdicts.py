@@ -11,6 +11,7 @@ from evalplatform.values import Id, Value
 from judging.items import counted
 from judging.rubric import reviewed_columns
 from runs.models import Result, ResultStatus, Review, Run, Work
+from runs.reports.summary import expire_reports
 from runs.review.queues import extend_sample, rubric_judgments
 
 
@@ -56,6 +57,7 @@ def withdraw_review(actor: Actor, review: Review) -> None:
 def _hold(run: Run, result_id: int) -> Result:
     # Besides outdating cached reports, this takes the lock under which workers lease results.
     Run.objects.filter(pk=run.pk).update(revision=F("revision") + 1)
+    expire_reports(run)
     result = run.results.select_related("case").filter(pk=result_id).first()
     if result is None:
         raise Refused(f"This evaluation has no result with id {result_id}.", "resultId")

@@ -5,11 +5,11 @@ import pytest
 from django.db.models import F
 from django.db.models.functions import Now
 
-from runs.control import stop_run
+from runs.control import retry_failed, stop_run
 from runs.models import Judgment, Run, StoredReport
 from runs.reports.lane import ReportLane, claim_outdated
 from runs.reports.summary import LARGE_RUN, report, store_report, summaries
-from runs.review.verdicts import ReviewBody, save_review
+from runs.review.verdicts import ReviewBody, save_review, withdraw_review
 from tests.runs.reports.rows import Played, numbered_cases, stored_run
 
 pytestmark = pytest.mark.both_databases
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.both_databases
 
 @pytest.fixture
 def large(editor):
-    """An active run that counts as large."""
-    return stored_run(editor.actor, numbered_cases(2), ["1", Played(end="")], total=LARGE_RUN)
+    """An active run that counts as so large that its report may lag by hours, however slowly the test runs."""
+    return stored_run(editor.actor, numbered_cases(2), ["1", Played(end="")], total=10_000 * LARGE_RUN)
 
 
 def fail_its_result(run):
@@ -51,7 +51,7 @@ def test_an_active_runs_stored_report_is_shown_only_while_it_is_recent(large):
     fail_its_result(large)
     assert report(large).models[0].rubric.average == 100
 
-    StoredReport.objects.update(read_at=Now() - timedelta(minutes=1))
+    StoredReport.objects.update(read_at=Now() - timedelta(days=1))
 
     assert report(large).models[0].rubric.average == 0
 
@@ -65,3 +65,25 @@ def test_an_ended_runs_scores_never_lag(large, editor, django_capture_on_commit_
 
     assert report(large).models[0].rubric.average == 0
     assert claim_outdated() == large
+
+
+def test_a_review_shows_at_once_in_a_large_active_run(large, editor):
+    store_report(claim_outdated())
+    body = ReviewBody(result_id=large.results.earliest("pk").pk, item_index=0, passed=False)
+
+    review = save_review(editor.actor, large, body)
+    large.refresh_from_db()
+    assert report(large).models[0].rubric.average == 0
+
+    withdraw_review(editor.actor, review)
+    large.refresh_from_db()
+    assert summaries([large])[large.pk].models[0].rubric.average == 100
+
+
+def test_a_retry_shows_at_once_in_a_large_run(editor):
+    run = stored_run(editor.actor, numbered_cases(2), ["1", Played(end="model_error")], total=10_000 * LARGE_RUN)
+    store_report(run)
+
+    retry_failed(editor.actor, run)
+
+    assert report(run).models[0].failed == 0
