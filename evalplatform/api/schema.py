@@ -81,7 +81,8 @@ class ResourceSchema(AutoSchema):
             return {"200": self._reply("One page", _page_of(view.reply, view.collection))}
         if reply := view.verb.reply if view.verb else view.reply:
             return {"200": self._reply("Success", reply)}
-        return {"200": {"description": "A file", "content": {"*/*": {"schema": _FILE}}}}
+        # No schema: a file may itself be JSON, which a client would then check against it.
+        return {"200": {"description": "A file", "content": {"*/*": {}}}}
 
     def _reply(self, description: str, value: type[Value]) -> dict[str, Any]:
         return {"description": description, "content": {"application/json": {"schema": self._reference(value)}}}

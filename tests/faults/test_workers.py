@@ -69,7 +69,7 @@ class Site:
     def have_three_workers(self):
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         self.workers += [self.deployment.start("worker") for _ in range(3 - len(self.workers))]
-        wait_for(lambda: all(len(pool(worker)) == 4 for worker in self.workers))
+        wait_for(lambda: all(len(pool(worker)) == 5 for worker in self.workers))
 
     def run_through(self, fault):
         """Returns the results that failed, having checked everything else."""
