@@ -23,7 +23,7 @@ from runs.evolution.proposing import holding
 from runs.models import Run
 from runs.reports.figures import known_sum
 from runs.reports.metrics import metrics_of, pick_metric, shown_pass
-from runs.reports.pairing import Contender
+from runs.reports.pairing import Contender, RunRows
 from runs.snapshot import Snapshot
 from runs.start import FrozenCase, create_run, queue_results
 
@@ -108,7 +108,7 @@ class Measurer:
 
     def _is_usable(self, contender: Contender, cases: list[FrozenCase]) -> bool:
         metric = pick_metric(metrics_of(contender.run), self.bench.metric)
-        side = contender.read(metric, None, {case.fingerprint for case in cases}).side
+        side = RunRows(contender.run, [case.fingerprint for case in cases]).trials(contender, metric, None).side
         return enough_valid(side.valid, side.total)
 
     def _start(self, entrant: Entrant, cases: list[FrozenCase], name: str, keep_usd: float) -> Measured:

@@ -18,7 +18,7 @@ from runs.evolution.pool import PoolCase
 from runs.evolution.verdicts import CheckReply, for_reading, present_check
 from runs.models import DraftCheck, Improvement, Result, Run
 from runs.reports.metrics import metrics_of, pick_metric
-from runs.reports.pairing import Contender, Trials, pooled_medians
+from runs.reports.pairing import Contender, RunRows, Trials, pooled_medians
 from runs.reports.summary import summaries
 
 
@@ -116,11 +116,11 @@ def _require_valid(side: Side, name: str) -> None:
 
 
 def _read(measured: Sequence[Measured], cases: Sequence[PoolCase], metric: str) -> list[Trials]:
-    contenders = [Contender(_run(each), each.model) for each in measured]
-    metrics = [pick_metric(metrics_of(contender.run), metric) for contender in contenders]
-    medians = pooled_medians(metrics[0], contenders[0], contenders[-1])
-    only = {case.fingerprint for case in cases}
-    return [contender.read(own, medians, only) for contender, own in zip(contenders, metrics, strict=True)]
+    rows = [RunRows(_run(each), [case.fingerprint for case in cases]) for each in measured]
+    metrics = [pick_metric(metrics_of(own.run), metric) for own in rows]
+    medians = pooled_medians(metrics[0], rows[0], rows[-1])
+    sides = zip(measured, rows, metrics, strict=True)
+    return [own.trials(Contender(own.run, each.model), its_metric, medians) for each, own, its_metric in sides]
 
 
 def _run(measured: Measured) -> Run:

@@ -99,5 +99,4 @@ def test_no_request_gets_a_500_or_a_reply_outside_the_schema(application, model_
 
     assert not fuzzer.faults, "\n\n".join(fuzzer.faults.values())
     assert not stray_calls
-    print(len(operations), {o.label for o in operations} - fuzzer.succeeded)
     assert len(fuzzer.succeeded) > 0.7 * len(operations)
