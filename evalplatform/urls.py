@@ -20,6 +20,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("favicon.ico", RedirectView.as_view(url=f"{settings.STATIC_URL}evalplatform/icon.svg")),
     path("healthz", healthz),
     path("account/", include("evalplatform.teams.accounts")),
     path("admin/", site.urls),

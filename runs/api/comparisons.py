@@ -11,6 +11,7 @@ from runs.models import Baseline, Run
 from runs.reports.baselines import baseline_of, pin_baseline, unpin_baseline
 from runs.reports.comparison import Comparison, compare
 from runs.reports.gate import Gate, fail_under
+from runs.reports.metrics import metrics_of, pick_metric
 
 
 class ComparisonQuery(Value):
@@ -48,6 +49,7 @@ class GateQuery(Value):
 @verb(Evaluations, "gate", method="GET", query=GateQuery, reply=Gate)
 def gate(view: Evaluations, run: Run, query: GateQuery) -> Gate:
     """Whether every model has enough valid results and reaches `failUnder`."""
+    pick_metric(metrics_of(run), query.metric)  # a wrong name is worth knowing before the run has ended
     if run.active:
         raise Conflict("This evaluation is still going. Ask again when it has ended.")
     return fail_under(run, query.fail_under, query.metric)

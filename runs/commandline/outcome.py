@@ -1,9 +1,11 @@
 """What the gate makes of a run."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from evalplatform.errors import Conflict
 from runs.commandline.options import RunOptions
 from runs.reports.comparison import Comparison
 from runs.reports.evaluation import Evaluation
@@ -38,6 +40,15 @@ class Outcome:
     def exit(self) -> Exit:
         exits = {finding.exit for finding in self.findings}
         return next((exit for exit in (Exit.FAILED, Exit.UNDECIDED) if exit in exits), Exit.PASSED)
+
+
+def check_choices(run: "LocalRun | RemoteRun", options: RunOptions) -> None:
+    """Refuse a wrong baseline or metric before the run has cost anything."""
+    if options.metric:
+        with suppress(Conflict):  # a server checks the name, and then says that the run is still going
+            run.gate(None, options.metric)
+    if options.baseline:
+        _comparisons(run, run.evaluation(), options)
 
 
 def decide(run: "LocalRun | RemoteRun", options: RunOptions) -> Outcome:

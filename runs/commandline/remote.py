@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from evalplatform import limits
-from evalplatform.errors import Refused
+from evalplatform.errors import Conflict, Refused
 from runs.commandline.local import identify
 from runs.commandline.options import RunOptions
 from runs.reports.comparison import Comparison
@@ -53,7 +53,8 @@ class _Client:
                 continue
             self.pauses = _PAUSES
             if status >= 400:
-                raise Refused(f"The server refused {method} {path.partition('?')[0]}: {reply['error']['message']}")
+                refusal = Conflict if status == 409 else Refused
+                raise refusal(f"The server refused {method} {path.partition('?')[0]}: {reply['error']['message']}")
             return reply
         raise Refused(f"{self.server} cannot be reached, or is no evalplatform server: {problem}")
 

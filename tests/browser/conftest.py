@@ -33,7 +33,7 @@ def open_page(live_server, browser):
             session = member.client.cookies["sessionid"].value
             context.add_cookies([{"name": "sessionid", "value": session, "url": live_server.url}])
         page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("console", lambda said: said.type == "error" and faults.append(f"{said.text} {said.location['url']}"))
         page.on("pageerror", lambda error: faults.append(str(error)))
         own_hosts = ("", urlsplit(live_server.url).netloc)
         page.on("request", lambda request: urlsplit(request.url).netloc in own_hosts or faults.append(request.url))

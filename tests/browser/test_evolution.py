@@ -31,7 +31,7 @@ def test_a_complaint_in_chat_ends_in_a_published_agent_that_compares_as_better(
     open_page, editor, provider, model_server, workers
 ):
     def choose(label, model):
-        page.get_by_label(label, exact=True).select_option(str(provider.language_models.get(model_name=model).pk))
+        page.get_by_label(label, exact=True).select_option(label=f"TEST / {model}")
 
     def run_evaluation(name):
         click(page, "Execute")

@@ -38,7 +38,7 @@ def test_the_api_docs_work_offline_under_the_content_security_policy(open_page, 
     page = open_page(None)
     page.goto("/v1/docs")
 
-    expect(page.locator('[data-path="/v1/projects/{project}/members"]').first).to_be_visible(timeout=20_000)
+    expect(page.locator('[data-path="/v1/projects/{project}/agents"]').first).to_be_visible(timeout=20_000)
 
 
 def test_markup_in_every_text_stays_text_on_every_page(open_page, admin, model_server):

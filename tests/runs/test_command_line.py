@@ -106,7 +106,7 @@ def test_one_pass_and_three_provider_errors_pass_no_gate(run, model_server):
 
     code, printed = run(wanting_yes(4), "--fail-under", 50, "--allow-inconclusive")
 
-    assert code == 3
+    assert code == 3, printed
     assert "1/4" in printed
     assert "3 × model_error" in printed
 
@@ -208,9 +208,12 @@ def test_it_starts_a_stored_dataset_on_a_server_and_gates_on_it(
     assert command(*remote) == (2, "The server refused POST evaluations:run: This API key is unknown or revoked.")
     monkeypatch.setenv("EVALPLATFORM_API_KEY", editor.token)
 
-    assert command(*remote, "--fail-under", 50)[0] == 0
+    assert command(*remote, "--fail-under", 50, "--metric", "rubric")[0] == 0
     code, printed = command(*remote, "--baseline", Run.objects.get().pk, "--junit", tmp_path / "junit.xml")
 
-    assert code == 3
+    assert code == 3, printed
     assert Run.objects.latest("pk").get_absolute_url() in printed
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "1"
+
+    code, printed = command(*remote, "--metric", "tone")
+    assert code == 2 and "tone" in printed

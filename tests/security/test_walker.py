@@ -46,6 +46,7 @@ def test_only_these_routes_are_outside_the_walk():
 
     assert {route.pattern for route in routes()} - walked == {
         "/",
+        "/favicon.ico",
         "/healthz",
         "/admin/login/",
         "/account/join/<slug:token>/",

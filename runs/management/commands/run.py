@@ -7,7 +7,7 @@ from evalplatform.management import base
 from runs.commandline import writing
 from runs.commandline.local import LocalRun
 from runs.commandline.options import RunOptions, add_arguments
-from runs.commandline.outcome import decide
+from runs.commandline.outcome import check_choices, decide
 from runs.commandline.remote import RemoteRun
 
 
@@ -22,7 +22,7 @@ class Command(base.Command):
 
     def handle(self, **parsed: Any) -> None:
         options = RunOptions.of(parsed)
-        run = (RemoteRun if options.server else LocalRun).start(options, partial(check, options=options))
+        run = (RemoteRun if options.server else LocalRun).start(options, partial(check_choices, options=options))
         with writing.progress_bar(sys.stderr) as show:
             run.play(show)
         outcome = decide(run, options)
@@ -37,9 +37,3 @@ class Command(base.Command):
             writing.append_summary(outcome, options.summary)
         if outcome.exit:
             sys.exit(int(outcome.exit))
-
-
-def check(run: LocalRun | RemoteRun, options: RunOptions) -> None:
-    """Refuse a wrong baseline or metric before the run has cost anything."""
-    if options.baseline or options.metric:
-        decide(run, options)

@@ -160,7 +160,8 @@ def test_an_agent_lists_mine_then_all_and_never_a_draft_check(editor, admin, age
     assert listed(agent.page_url("evaluations")) == ["By me"]
     assert listed(f"{agent.page_url('evaluations')}?whose=all") == listed("/admin/") == ["By me", "By another"]
     assert "does not count as an evaluation" in read(editor, check.get_absolute_url())
-    assert "A trial Completed Draft check" in read(editor, "/admin/runs/run/")
+    assert "A trial Completed Draft check" in read(editor, "/admin/runs/run/?kind__exact=draftCheck")
+    assert listed("/admin/runs/run/") == ["By me", "By another"]
 
 
 @pytest.mark.both_databases
