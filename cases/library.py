@@ -48,7 +48,7 @@ def add_cases(
     """Store all of the rows or none."""
     actor.require_edit(dataset)
     _require_room(dataset, len(rows))
-    cases = [Case(dataset_id=dataset.pk, source_id=source and source.pk) for _ in rows]
+    cases = [Case(dataset_id=dataset.pk, source_id=source.pk if source else None) for _ in rows]
     _fill(actor, cases, rows)
     Case.objects.bulk_create(cases, batch_size=2000)
     tagging.tag_new_cases(actor, {case.pk: row.tags for case, row in zip(cases, rows, strict=True)})

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from cases.models import Case, Dataset, Tag, batches
 from evalplatform import limits
@@ -48,7 +48,7 @@ def retag(actor: Actor, cases: QuerySet[Case], *, add: Sequence[str], remove: Se
     case_ids = cases.values_list("pk", flat=True)
     _link([(case_id, tag_id) for tag_id in _tag_ids(actor, add).values() for case_id in case_ids])
     counts = Tagging.objects.filter(case__in=cases).values("case").annotate(tags=Count("pk"))
-    if add and counts.filter(tags__gt=limits.TAGS_PER_CASE).exists():
+    if add and counts.filter(Q(tags__gt=limits.TAGS_PER_CASE)).exists():
         raise Refused(f"A case may have at most {limits.TAGS_PER_CASE} tags.", "add")
     audit_by_dataset(actor, "changed tags in", cases, [f"+{name}" for name in add] + [f"−{name}" for name in remove])
 

@@ -19,7 +19,7 @@ _KINDS = {
     429: ("too_many_attempts", "Too many attempts"),
     500: ("server_error", "Something went wrong"),
 }
-_CAUSES = {
+_CAUSES: dict[type[Exception], str] = {
     exceptions.DisallowedHost: "This server does not answer to that host name. Its operator can set EVALPLATFORM_URL.",
     exceptions.TooManyFieldsSent: "The form has too many fields.",
     exceptions.TooManyFilesSent: "The form has too many files.",

@@ -29,7 +29,7 @@ class Line(_Storable, models.CharField):
 
 
 class Text(_Storable, models.TextField):
-    def formfield(self, **kwargs: Any) -> Any:  # type: ignore[override]
+    def formfield(self, **kwargs: Any) -> Any:
         return super().formfield(**{"form_class": TextFormField, **kwargs})
 
 
@@ -48,7 +48,7 @@ class JsonText(models.Field):
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj)
 
-    def formfield(self, **kwargs: Any) -> Any:  # type: ignore[override]
+    def formfield(self, **kwargs: Any) -> Any:
         return super().formfield(**{"form_class": JsonFormField, **kwargs})
 
 

@@ -193,7 +193,7 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
-REST_FRAMEWORK = {
+REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_SCHEMA_CLASS": "evalplatform.api.schema.ResourceSchema",
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "URL_FORMAT_OVERRIDE": None,

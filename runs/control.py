@@ -122,7 +122,7 @@ def delete_run(actor: Actor, run: Run) -> None:
         Result.objects.filter(run=run),
         RunCase.objects.filter(run=run),
     ):
-        rows._raw_delete(rows.db)  # type: ignore[attr-defined]
+        rows._raw_delete(rows.db)
     run.delete()
 
 
@@ -149,7 +149,7 @@ def _reopened(actor: Actor, run: Run, title: str) -> Iterator[None]:
 
 def _carry_recorded_scores(from_pass: int, to_pass: int | None) -> None:
     columns = ", ".join(
-        field.column for field in Judgment._meta.concrete_fields if field.name not in ("id", "judging_pass")
+        str(field.column) for field in Judgment._meta.concrete_fields if field.name not in ("id", "judging_pass")
     )
     table = Judgment._meta.db_table
     with connection.cursor() as cursor:

@@ -45,7 +45,7 @@ def finish_if_done(run: Run) -> None:
 def _finish(run: Run, status: Status, operation_status: Status, error: str = "") -> None:
     run.status, run.error = status, error
     Run.objects.filter(pk=run.pk).update(status=status, error=error, finished_at=Now(), revision=F("revision") + 1)
-    Operation.objects.filter(pk=run.operation_id, status__in=ACTIVE).update(
+    Operation.objects.filter(pk=run.operation_id or 0, status__in=ACTIVE).update(
         status=operation_status,
         error=error,
         cost_usd=None if _has_unknown_cost(run) else run.spent_usd,

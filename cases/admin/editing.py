@@ -19,7 +19,7 @@ def add(request: AdminRequest) -> HttpResponse:
     actor, copied = request.actor, request.GET.get("copy", "")
     original = get_object_or_404(actor.visible(Case), pk=copied) if copied.isdecimal() else None
     place = DestinationForm.of(request)
-    form = CaseForm(actor, request.POST or None, row=original and library.row_of(original))
+    form = CaseForm(actor, request.POST or None, row=library.row_of(original) if original else None)
     if place.is_valid() and form.is_valid():
         with refusals_shown_on(form):
             case = Case(dataset=place.destination())

@@ -1,12 +1,12 @@
 """The list of cases: the Cases page, a dataset's page and an agent's Cases tab."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from heapq import nlargest
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Left
 from django.http import HttpResponse, JsonResponse
@@ -94,6 +94,7 @@ def show_cases(request: AdminRequest, scope: Scope, **context: Any) -> HttpRespo
     if request.headers.get("HX-Request"):
         context["back"] = request.path + "?grouped=on"
         return render(request, "cases/group.html", {**context, "cases": _with_details(rows.page(1).object_list)})
+    shown: Page
     if query.grouped:
         shown = Paginator(_groups(request.actor, cases, query), PAGE_SIZE).get_page(query.page)
         context["groups"] = [
@@ -118,7 +119,7 @@ def show_cases(request: AdminRequest, scope: Scope, **context: Any) -> HttpRespo
     )
 
 
-def _with_details(ids: Sequence[int]) -> list[Any]:
+def _with_details(ids: Iterable[int]) -> list[Any]:
     ids = list(ids)
     tags = tagging.tags_by_case(ids)
     columns = ("item_count", "dataset__display_name", "shared_persona__display_name")

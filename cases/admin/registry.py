@@ -37,7 +37,7 @@ class DatasetAdmin(ProjectAdmin):
 
 @admin.register(Case, site=site)
 class CaseAdmin(ProjectAdmin):
-    def changelist_view(self, request: AdminRequest, extra_context: Any = None) -> HttpResponse:  # type: ignore[override]
+    def changelist_view(self, request: AdminRequest, extra_context: Any = None) -> HttpResponse:
         return show_cases(request, Scope(request.actor))
 
 

@@ -87,8 +87,8 @@ class Scope:
         return self.actor.can_edit(self.owner) if self.owner else self.actor.is_editor
 
     def address(self, page: str, **query: Any) -> str:
-        owner = {self.owner._meta.model_name: self.owner.pk} if self.owner else {}
-        return address(page, self.actor.project, **query | owner)  # type: ignore[operator]
+        owner = {str(self.owner._meta.model_name): self.owner.pk} if self.owner else {}
+        return address(page, self.actor.project, **query | owner)
 
 
 def home_of(dataset: Dataset) -> str:

@@ -12,6 +12,7 @@ from cases.tables import ExportFormat
 from evalplatform import limits
 from evalplatform.agents.models import Agent
 from evalplatform.api.base import Resource, verb
+from evalplatform.api.protocol import uploaded_file
 from evalplatform.values import Id, Name, Value
 
 
@@ -76,8 +77,7 @@ class Datasets(Resource):
 @verb(Datasets, "import", upload=True, reply=DatasetImportReply)
 def import_file(view: Datasets, dataset: Dataset) -> DatasetImportReply:
     """Add every case in a CSV, TSV, XLSX, JSON, JSON Lines or YAML file, or none if a row is wrong."""
-    file = view.request.FILES["file"]
-    added = library.add_cases(view.actor, dataset, files.read_cases(file, file.name))
+    added = library.add_cases(view.actor, dataset, files.read_cases(*uploaded_file(view.request)))
     return DatasetImportReply(**dict(view.present(view.find())), imported=len(added))
 
 

@@ -19,7 +19,7 @@ from cases import files, library
 from cases.api.datasets import Datasets
 from evalplatform import limits
 from evalplatform.api.base import verb
-from evalplatform.api.protocol import AlwaysJson, JsonRenderer, error_response
+from evalplatform.api.protocol import AlwaysJson, JsonRenderer, error_response, uploaded_file
 from evalplatform.api.routes import public_urls
 from evalplatform.errors import Conflict, Forbidden, Refused
 from evalplatform.operations.api import OperationReply, present_operation
@@ -94,10 +94,9 @@ class ReceiveUpload(APIView):
         _expire(row)
         operation = _unused(row)
         actor = _uploader(operation)
-        if "file" not in request.FILES:
-            raise Refused("Send the file as the multipart field “file”.", "file")
+        file, _ = uploaded_file(request)
         try:
-            _import(actor, row, operation, request.FILES["file"])
+            _import(actor, row, operation, file)
         except Refused as refusal:
             if not _finish(row, Status.FAILED, error=str(refusal)):
                 raise

@@ -69,7 +69,7 @@ class CaseForm(Part):
         super().__init__(
             data,
             prefix=prefix,
-            initial=initial | ({"tags": row.tags, "shared_persona": row.persona_id} if row else {}),  # type: ignore[operator]
+            initial=initial | ({"tags": row.tags, "shared_persona": row.persona_id} if row else {}),
             use_required_attribute=False,
         )
         *earlier, _ = content.opening

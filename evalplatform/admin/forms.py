@@ -22,7 +22,7 @@ _LOOKS: list[tuple[Any, list[str]]] = [
 
 def style(field: forms.Field) -> forms.Field:
     """Give a plain Django widget the admin's look."""
-    widget = getattr(field.widget, "widget", field.widget)
+    widget: Any = getattr(field.widget, "widget", field.widget)
     if not type(widget).__module__.startswith("unfold"):
         classes = next(classes for kind, classes in _LOOKS if isinstance(widget, kind))
         widget.attrs["class"] = " ".join([*classes, widget.attrs.get("class", "")])

@@ -18,7 +18,14 @@ from rest_framework.response import Response
 from rest_framework.viewsets import ViewSet
 
 from evalplatform import limits
-from evalplatform.api.protocol import AlwaysJson, JsonRenderer, KeyAuthentication, error_response, json_body
+from evalplatform.api.protocol import (
+    AlwaysJson,
+    JsonRenderer,
+    KeyAuthentication,
+    error_response,
+    json_body,
+    uploaded_file,
+)
 from evalplatform.errors import Problem, Refused
 from evalplatform.teams.access import Actor, roles_of
 from evalplatform.teams.models import Owned, ProjectOwned, Role
@@ -59,7 +66,7 @@ def verb(
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Route `handler(view, [obj], [body], [query])` as `…:name`. A POST needs the right to edit.
 
-    With `upload` the request is multipart, and `body` describes its fields besides `view.request.FILES["file"]`.
+    With `upload` the request is multipart, and `body` describes its fields besides `uploaded_file`.
     The handler returns a `reply` value, or a file as an HttpResponse. It is not wrapped in a transaction.
     """
 
@@ -190,8 +197,8 @@ class Resource(ViewSet):
         arguments = [self.find(write=write)] if self.verb.detail else []
         if write and not self.verb.detail:
             self._require_collection_edit()
-        if self.verb.upload and "file" not in request.FILES:
-            raise Refused("Send the file as the multipart field “file”.", "file")
+        if self.verb.upload:
+            uploaded_file(request)
         if self.verb.body:
             arguments.append(self.verb.body.parse(request.POST.dict() if self.verb.upload else json_body(request)))
         if self.verb.query:

@@ -1,9 +1,10 @@
 """How the API reads keys and bodies, and writes replies and errors."""
 
-from typing import Any
+from typing import IO, Any
 
 import pydantic_core
 from django.core.exceptions import RequestDataTooBig
+from django.core.files.uploadedfile import UploadedFile
 from django.db.models import ProtectedError
 from django.http import Http404
 from rest_framework import exceptions
@@ -85,3 +86,10 @@ def error_response(error: Exception, context: Any = None) -> Response | None:
     else:
         return None
     return Response(ErrorReply(error=reply), status, headers={"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+def uploaded_file(request: Request) -> tuple[IO[bytes], str]:
+    """With its name."""
+    if not isinstance(file := request.FILES.get("file"), UploadedFile):
+        raise Refused("Send the file as the multipart field “file”.", "file")
+    return file, file.name or ""

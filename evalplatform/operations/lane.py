@@ -38,7 +38,7 @@ class Lane:
 
     def __init__(self) -> None:
         self.tasks: dict[int, asyncio.Task[None]] = {}
-        self.worker_id: int | None = None
+        self.worker_id = 0  # no row has this id
 
     async def poll(self) -> bool:
         """Start whatever waits, and say whether anything did."""

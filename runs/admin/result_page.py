@@ -34,7 +34,7 @@ def result_page(request: AdminRequest, result: Result) -> HttpResponse:
         previous=ids.filter(pk__lt=result.pk).order_by("-pk").first(),
         next=ids.filter(pk__gt=result.pk).order_by("pk").first(),
         siblings=list(zip(run.snapshot.models, row.cells, strict=True)),
-        in_library=request.actor.visible(Case).filter(pk__in=[result.case.case_id]).exists(),
+        in_library=request.actor.visible(Case).filter(pk=result.case.case_id or 0).exists(),
     )
 
 

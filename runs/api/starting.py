@@ -3,6 +3,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from evalplatform.api.base import verb
+from evalplatform.api.protocol import uploaded_file
 from evalplatform.operations.api import OperationReply
 from evalplatform.values import Value
 from runs.api.evaluations import Evaluations, operation_of
@@ -58,5 +59,4 @@ def estimate_run(view: Evaluations, body: EvaluationRequest) -> Estimate:
 @verb(Evaluations, "import", detail=False, body=RecordedOptions, reply=OperationReply, upload=True)
 def import_conversations(view: Evaluations, options: RecordedOptions) -> OperationReply:
     """Make an evaluation of recorded conversations. Send `scoringItems`, `judge` and `evaluators` as JSON text."""
-    file = view.request.FILES["file"]
-    return operation_of(import_recorded(view.actor, file, file.name, options))
+    return operation_of(import_recorded(view.actor, *uploaded_file(view.request), options))

@@ -1,8 +1,7 @@
-from typing import Any
-
 from evalplatform.agents.api import Agents, Conversations
 from evalplatform.agents.models import Agent, Conversation
 from evalplatform.api.base import verb
+from evalplatform.api.protocol import uploaded_file
 from evalplatform.operations.api import OperationReply, present_operation
 from evalplatform.values import Id, Value
 from runs.chat.importing import import_conversations
@@ -39,6 +38,5 @@ def retry(view: Conversations, conversation: Conversation, body: NextTurn) -> Op
 def import_file(view: Conversations, body: ConversationImport) -> ImportedConversations:
     """Record the conversations of a file: all of them, or none."""
     agent = view.actor.pick(Agent, body.agent_id, "agentId")
-    file: Any = view.request.FILES["file"]
-    imported = import_conversations(view.actor, agent, file, file.name)
+    imported = import_conversations(view.actor, agent, *uploaded_file(view.request))
     return ImportedConversations(conversation_ids=[conversation.pk for conversation in imported])

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 
 from evalplatform.bulk import id_list
@@ -62,7 +63,7 @@ def join(run_id: int) -> Lease | None:
         return None
     if run.status == Status.PENDING:
         Run.objects.filter(pk=run_id).update(status=Status.RUNNING)
-        Operation.objects.filter(pk=run.operation_id, status=Status.PENDING).update(status=Status.RUNNING)
+        Operation.objects.filter(pk=run.operation_id or 0, status=Status.PENDING).update(status=Status.RUNNING)
     return Lease.objects.create(run=Run.objects.select_related("current_pass").get(pk=run_id), expires_at=lease_end())
 
 
@@ -163,6 +164,6 @@ def _leased(lease: Lease) -> QuerySet[Result]:
     return unfinished(lease.run_id).filter(lease_id=lease.pk)
 
 
-def _release(results: QuerySet[Result], **columns: F) -> None:
+def _release(results: QuerySet[Result], **columns: Combinable) -> None:
     results.filter(status=ResultStatus.RUNNING).update(status=ResultStatus.QUEUED)
     results.update(lease_id=None, work=Work.WAITING, **columns)

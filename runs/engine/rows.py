@@ -138,7 +138,7 @@ def _state(progress: Progress) -> dict[str, Any]:
 
 def _resumed(steps: list[Any], session_id: str, state: dict[str, Any], end_reason: str) -> Progress:
     resume = state.get("resume", {})
-    meters = dict(zip(("model", "user", "tools"), (Meter(*meter) for meter in resume.pop("meters", [])), strict=False))
+    resume |= zip(("model", "user", "tools"), (Meter(*meter) for meter in resume.pop("meters", [])), strict=False)
     return Progress(
         [Message.model_validate(step) for step in steps],
         session_id,
@@ -146,5 +146,4 @@ def _resumed(steps: list[Any], session_id: str, state: dict[str, Any], end_reaso
         user_ended=state.get("userEnded", False),
         end_reason=EndReason(end_reason) if end_reason else None,
         **resume,
-        **meters,
     )

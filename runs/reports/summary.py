@@ -27,7 +27,7 @@ def report(run: Run, judging_pass: JudgingPass | None = None) -> Report:
     """Of the newest judging pass unless another is given."""
     judging_pass = shown_pass(run, judging_pass)
     stored = StoredReport.objects.filter(judging_pass=judging_pass).first()
-    if stored and _holds(stored, run):
+    if stored and stored.summary and _holds(stored, run):
         figures = Report.model_validate(stored.summary | stored.breakdown)
     else:
         figures = _remembered(run, judging_pass)
