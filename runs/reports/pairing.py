@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import Literal
 
 from evalplatform.errors import Refused
-from evalplatform.values import Value
 from judging.statistics.verdicts import Side
 from runs.models import Run
 from runs.reports.metrics import Metric
@@ -21,7 +20,9 @@ _RESULT, _PASSED, _VETOED = attrgetter("result"), attrgetter("passed"), attrgett
 _MERIT = attrgetter("value", "passed")
 
 
-class CaseSide(Value):
+# Plain dataclasses, because a large comparison has tens of thousands of these.
+@dataclass(slots=True)
+class CaseSide:
     result_id: int  # the trial that best shows the change
     result_ids: list[int]  # every valid trial
     score: float
@@ -29,7 +30,8 @@ class CaseSide(Value):
     valid: int
 
 
-class ComparedCase(Value):
+@dataclass(slots=True)
+class ComparedCase:
     case_id: int | None
     title: str
     new_veto: bool  # a veto item fails that the baseline never failed

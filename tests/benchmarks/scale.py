@@ -46,6 +46,9 @@ def _benchmark(options):
     from django.conf import settings
     from django.db import connection
 
+    from evalplatform.cli import relax_collector
+
+    relax_collector()
     django.setup()
     settings.ALLOWED_HOSTS.append("testserver")
     if options.keep and connection.vendor == "sqlite":
