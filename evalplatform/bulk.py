@@ -9,6 +9,7 @@ from typing import Any
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast
+from pydantic_core import to_json
 
 _PARAMETERS_PER_STATEMENT = 30_000  # SQLite takes 32,766
 
@@ -29,12 +30,19 @@ def insert_rows(
     model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]], on_conflict: str = ""
 ) -> None:
     """Values go in as they are: pass text through `storable`, and JSON through `jsontext.dumps`."""
-    head = f"INSERT INTO {model._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))}) VALUES "
-    placeholders = f"({','.join(['%s'] * len(columns))})"
+    table, names = model._meta.db_table, ", ".join(map(connection.ops.quote_name, columns))
     rows = iter(rows)
     with connection.cursor() as cursor:
         while batch := list(islice(rows, _PARAMETERS_PER_STATEMENT // len(columns))):
-            cursor.execute(f"{head}{','.join([placeholders] * len(batch))} {on_conflict}", list(chain(*batch)))
+            if connection.vendor == "postgresql":
+                # One parameter: psycopg spends twenty times as long on a placeholder for each value.
+                source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
+                records = [dict(zip(columns, row, strict=True)) for row in batch]
+                parameters = [to_json(records, inf_nan_mode="strings").decode()]
+            else:
+                source = "VALUES " + ",".join([f"({','.join(['%s'] * len(columns))})"] * len(batch))
+                parameters = list(chain(*batch))
+            cursor.execute(f"INSERT INTO {table} ({names}) {source} {on_conflict}", parameters)
 
 
 def overwrite(key: str, columns: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import import_module
 
-BENCHMARKS = ["engine", "command", "library", "scale", "rate_limit", "statistics"]
+BENCHMARKS = ["engine", "command", "memory", "library", "scale", "rate_limit", "statistics"]
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 for name in sys.argv[1:] or BENCHMARKS:

@@ -24,7 +24,7 @@ def reply_to(body):
         return agreeable(body)
     if body.get("tools") and body["messages"][-1]["role"] == "user":
         return Call(body["tools"][0]["function"]["name"], {"order_id": "1"}, f"call_{len(body['messages'])}")
-    return TEXTS[body["model"]]
+    return TEXTS.get(body["model"], TEXTS["agent"])
 
 
 async def main(delay):

@@ -181,3 +181,14 @@ def test_only_an_ended_evaluation_of_an_agent_can_be_pinned(run, editor):
     editor.api.post(f"evaluations/{run(CASES, GOOD).pk}:pinBaseline", status=400)
     editor.api.post(f"evaluations/{run(CASES, GOOD, agent=agent, kind='draftCheck').pk}:pinBaseline", status=400)
     editor.api.post(f"evaluations/{run(CASES, [Played(end='')] * 20, agent=agent).pk}:pinBaseline", status=409)
+
+
+def test_the_api_names_both_sides_results_of_a_case_that_moved(run, editor):
+    old, new = run(CASES[:1], ["1"]), run(CASES[:1], ["0"])
+
+    [broken] = editor.api.get(f"evaluations/{new.pk}:compare?baseline={old.pk}")["broken"]
+
+    assert (broken["difference"], broken["newVeto"]) == (-100, False)
+    assert [broken[side]["resultId"] for side in ("candidate", "baseline")] == [
+        each.results.get().pk for each in (new, old)
+    ]
