@@ -112,13 +112,17 @@ class Service:
             raise Unanswered(self.describe(reply))
 
     def describe(self, reply: outbound.HttpReply) -> str:
-        return f"{self.name} returned HTTP {reply.status}: {self.text_of(reply)[:_QUOTED_CHARACTERS]}"
+        said = self.without_key(self.text_of(reply))
+        return f"{self.name} returned HTTP {reply.status}: {said[:_QUOTED_CHARACTERS]}"
 
     def text_of(self, reply: outbound.HttpReply) -> str:
-        return self.without_key(reply.body.decode("utf-8-sig", errors="replace"))
+        return self.as_answer(reply.body.decode("utf-8-sig", errors="replace"))
 
     def without_key(self, text: str) -> str:
         return outbound.redact(text, self.key)
+
+    def as_answer(self, text: str) -> str:
+        return outbound.redact_answer(text, self.key)
 
     async def _post_once(self, caller: Caller, body: bytes) -> outbound.HttpReply:
         session = caller.gateway.session

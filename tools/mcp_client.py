@@ -98,7 +98,7 @@ class McpConnection:
             text = jsontext.readable(result.structured_content)
         if result.is_error:
             raise ToolRefusal(self.service.without_key(text))
-        return json_or_text(self.service.without_key(text))
+        return json_or_text(self.service.as_answer(text))
 
     async def list_tools(self) -> list[JsonObject]:
         """In the shape that `create_tools` takes."""
@@ -110,7 +110,7 @@ class McpConnection:
             tools += map(_importable, page.tools)
             if not (cursor := page.next_cursor):
                 break
-        return jsontext.loads(self.service.without_key(jsontext.readable(tools)))
+        return jsontext.loads(self.service.as_answer(jsontext.readable(tools)))
 
     async def close(self) -> None:
         self._closing.set()

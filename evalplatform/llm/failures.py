@@ -5,7 +5,7 @@ from typing import Any
 
 from evalplatform import jsontext
 from evalplatform.llm.errors import ContextOverflow, FatalError, ModelError
-from evalplatform.llm.outbound import HttpReply, redact
+from evalplatform.llm.outbound import HttpReply, redact, redact_answer
 from evalplatform.llm.retries import stated_pause
 
 # What reading JSON of an unexpected shape raises.
@@ -77,9 +77,9 @@ class Declined(ModelError):
 
 
 def read_json(reply: HttpReply, key: str) -> Any:
-    """The body of a successful reply. Anything else raises the error that it stands for."""
+    """The body of a successful reply, without the key. Anything else raises the error that it stands for."""
     try:
-        data = jsontext.loads(reply.body)
+        data = jsontext.loads(redact_answer(reply.body.decode("utf-8-sig"), key))
     except ValueError as error:
         raise _not_json(reply, key, error) from None
     if reply.status >= 300:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import aiohttp
@@ -18,6 +19,7 @@ CONNECT_SECONDS = 10
 # Below the five seconds after which common servers close an idle connection, so a request rarely meets a closing one.
 _KEEPALIVE_SECONDS = 4
 _SHORT_KEY = 8
+_ORDINARY_TEXT = re.compile(r"[A-Za-z]{1,8}|[0-9]{1,7}|.{0,3}")
 
 _operators_hosts: set[str] = set()
 
@@ -139,12 +141,24 @@ def _connect_failure(error: aiohttp.ClientError) -> str:
 
 def redact(text: str, key: str) -> str:
     """Servers echo keys in their errors. Call this before shortening the text, which could leave half a key."""
-    if not key.strip():
-        return text
-    secret = key.split()[-1]  # the part that matters of "Bearer …"
+    return _pattern_of(key).sub("[key]", text) if key.strip() else text
+
+
+def redact_answer(text: str, key: str) -> str:
+    """An answer is scored, so a placeholder key such as "none" or "anything" must not take that word out of it."""
+    return text if _ORDINARY_TEXT.fullmatch(_secret_part(key)) else redact(text, key)
+
+
+def _secret_part(key: str) -> str:
+    return key.strip().rpartition(" ")[2]  # of "Bearer …"
+
+
+@lru_cache(maxsize=256)
+def _pattern_of(key: str) -> re.Pattern[str]:
+    secret = _secret_part(key)
     pattern = f"{re.escape(key)}|{''.join(map(_however_escaped, secret))}"
     # A placeholder such as "x" must not eat the letters of ordinary words.
-    return re.sub(pattern if len(secret) >= _SHORT_KEY else rf"(?<!\w)(?:{pattern})(?!\w)", "[key]", text)
+    return re.compile(pattern if len(secret) >= _SHORT_KEY else rf"(?<!\w)(?:{pattern})(?!\w)")
 
 
 def _however_escaped(character: str) -> str:

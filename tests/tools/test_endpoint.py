@@ -135,3 +135,9 @@ def test_an_echoed_token_is_never_kept(endpoint, status, escaped):
 
     assert server.received[0].headers["Authorization"] == f"Bearer {TOKEN}"
     assert "Bearer [key]" in text and "canary" not in text
+
+
+def test_a_placeholder_token_takes_no_word_out_of_an_answer(endpoint):
+    _, talk = endpoint(lambda received: {"plan": "test"}, auth={"type": "apiKey", "token": "test"})
+
+    assert talk.json() == {"plan": "test"}
