@@ -36,8 +36,8 @@ def defined_in_passing(actor: Actor, body: JsonObject, folder: Path) -> Iterator
     evaluators = [_evaluator(actor, entry) for entry in given.evaluators if "evaluatorId" not in entry]
     named = [entry for entry in given.evaluators if "evaluatorId" in entry]
     agentic = given.agentic_inference_config
-    if tools:
-        agentic = {**agentic, "toolImplementations": list(map(_implementation_of, tools))}
+    if tools and isinstance(stored := agentic.get("toolImplementations") or [], list):
+        agentic = {**agentic, "toolImplementations": [*stored, *map(_implementation_of, tools)]}
     yield {
         **(given.model_extra or {}),
         "evaluators": [*named, *({"evaluatorId": evaluator.pk} for evaluator in evaluators)],

@@ -31,8 +31,9 @@ from runs.reports.comparison import Comparison, compare
 from runs.reports.evaluation import Evaluation, evaluation
 from runs.reports.export import every_item
 from runs.reports.figures import Progress
+from runs.reports.filters import Outcome, filter_results
 from runs.reports.gate import Gate, fail_under
-from runs.reports.items import DataItem
+from runs.reports.items import DataItem, data_items
 from runs.reports.metrics import shown_pass
 from runs.reports.progress import progress
 from runs.request import RunRequest
@@ -50,13 +51,14 @@ class LocalRun:
     @classmethod
     def start(cls, options: RunOptions, check: Callable[["LocalRun"], object]) -> "LocalRun":
         """Stores nothing if the run, or `check` of it, is refused."""
-        models = _OwnModels(options)
+        body = options.request(identify)
+        models = _OwnModels(options, _first_model_type(body))
         token = catalog.own_models.set(models)
         try:
             with transaction.atomic():
                 project = Project.objects.filter(slug=options.project).first()
                 actor = operator(project or new_project(options.project, options.project))
-                started = cls(actor, _store(actor, options), models.keys)
+                started = cls(actor, _store(actor, options, body), models.keys)
                 check(started)
                 return started
         finally:
@@ -83,6 +85,11 @@ class LocalRun:
     def items(self) -> Iterator[DataItem]:
         return every_item(self.run, shown_pass(self.run), self.run.results.all())
 
+    def first_item(self, outcome: Outcome) -> DataItem | None:
+        judging_pass = shown_pass(self.run)
+        results = filter_results(self.run.results.order_by("pk"), judging_pass, outcome=outcome)
+        return next(iter(data_items(self.run, list(results[:1]), judging_pass, conversations=False)), None)
+
     async def _play(self, show: Callable[[Progress], None] | None) -> None:
         lane, stop = LocalLane(self.run, self.keys), asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -97,8 +104,8 @@ class LocalRun:
 class _OwnModels:
     """Models that are reached with keys from the environment, which are never stored."""
 
-    def __init__(self, options: RunOptions) -> None:
-        self.options = options
+    def __init__(self, options: RunOptions, type_at_base_url: str | None) -> None:
+        self.options, self.type_at_base_url = options, type_at_base_url
         self.keys: dict[int, str] = {}
 
     def __call__(self, spec: ModelSpec, field: str) -> Target | None:
@@ -106,7 +113,7 @@ class _OwnModels:
         if not (prefix := _PREFIXES.get(name.model_type)):
             return None
         # One vendor's key must not follow --base-url to the server of another.
-        at_base_url = not options.model or options.model[0].startswith(f"{prefix}/")
+        at_base_url = name.model_type == self.type_at_base_url
         base_url = (options.judge_base_url if field == "judge" else None) or (options.base_url if at_base_url else None)
         target, keys = catalog.command_line_target(f"{prefix}/{name.model_name}", base_url)
         self.keys |= keys
@@ -122,11 +129,18 @@ def identify(name: str) -> JsonObject:
     return {"modelType": model_type, "modelName": model_name}
 
 
-def _store(actor: Actor, options: RunOptions) -> Run:
+def _first_model_type(request: JsonObject) -> str | None:
+    match request:
+        case {"models": [{"modelIdentifier": {"modelType": name}}, *_]} | {"modelIdentifier": {"modelType": name}}:
+            return name
+    return None
+
+
+def _store(actor: Actor, options: RunOptions, request: JsonObject) -> Run:
     selection = _read_selection(actor, options.file) if options.file else None
     system_prompt = read_text(options.system_prompt) if options.system_prompt else None
     folder = options.config.parent if options.config else Path()
-    with defined_in_passing(actor, options.request(identify), folder) as body:
+    with defined_in_passing(actor, request, folder) as body:
         plan = plan_run(actor, RunRequest.parse(body), selection=selection, system_prompt=system_prompt)
         return store_plan(actor, plan, local=True)
 

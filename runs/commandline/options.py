@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     models("--judge", metavar="PREFIX/NAME")
     models("--user-model", metavar="PREFIX/NAME", help="plays the user")
     models("--reasoning", metavar="LEVEL", help="the tested models' reasoning level")
-    models("--base-url", metavar="URL", help="for every model with the first --model's prefix")
+    models("--base-url", metavar="URL", help="for every model of the first tested model's vendor")
     models("--judge-base-url", metavar="URL", help="for the judge, when it is elsewhere")
 
     how = parser.add_argument_group("how to run").add_argument
@@ -108,9 +108,12 @@ class RunOptions(Value):
             lay_over("judge", ratings=True)
         if self.user_model:
             lay_over("agenticInferenceConfig", userModelSpec={"modelIdentifier": identify(self.user_model)})
-        settings = {"reasoningLevel": self.reasoning}
+        if self.model:
+            lay_over("inferenceConfig", **({"reasoningLevel": self.reasoning} if self.reasoning else {}))
+            settings = body.pop("inferenceConfig")
+            body.pop("modelIdentifier", None)
+            body["models"] = [{"modelIdentifier": identify(name), "inferenceConfig": settings} for name in self.model]
         given = {
-            "models": [{"modelIdentifier": identify(name), "inferenceConfig": settings} for name in self.model] or None,
             "dataset": self.dataset and {"datasetId": self.dataset},
             "agentId": self.agent,
             "displayName": self.name,
@@ -126,6 +129,8 @@ class RunOptions(Value):
             raise Refused("Name a FILE of cases, or a stored --dataset.")
         if self.file and self.dataset:
             raise Refused("Give a FILE or --dataset, not both.")
+        if self.reasoning and not self.model:
+            raise Refused("--reasoning needs a --model. A config's own models take it as inferenceConfig.")
         if self.system_prompt and self.agent:
             raise Refused("An agent has its own system prompt. Give --agent or --system-prompt, not both.")
         if self.server and (self.file or self.system_prompt or self.base_url or self.judge_base_url):

@@ -1,12 +1,15 @@
 """What the gate makes of a run."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalplatform.errors import Conflict
 from runs.commandline.options import RunOptions
+from runs.reports import filters
 from runs.reports.comparison import Comparison
 from runs.reports.evaluation import Evaluation
 from runs.reports.figures import ModelReport
@@ -35,6 +38,7 @@ class Outcome:
     findings: list[Finding]
     comparisons: list[Comparison]
     address: str
+    errors: list[str]  # one example of each way in which results got no score
 
     @property
     def exit(self) -> Exit:
@@ -60,7 +64,15 @@ def decide(run: "LocalRun | RemoteRun", options: RunOptions) -> Outcome:
         findings.insert(0, Finding("run", Exit.UNDECIDED, reason))
     comparisons = _comparisons(run, evaluation, options) if options.baseline else []
     findings += [_finding(comparison, options.allow_inconclusive) for comparison in comparisons]
-    return Outcome(evaluation, gate.metric, findings, comparisons, run.address)
+    return Outcome(evaluation, gate.metric, findings, comparisons, run.address, list(_errors(run)))
+
+
+def _errors(run: "LocalRun | RemoteRun") -> Iterator[str]:
+    if item := run.first_item(filters.Outcome.FAILED):
+        yield f"First failure ({item.end_reason}): {item.error}"
+    if item := run.first_item(filters.Outcome.INVALID):
+        judgments = filter(None, [item.rubric, item.ratings, *item.evaluator_results])
+        yield from islice((f"First judgment without a score: {each.error}" for each in judgments if each.error), 1)
 
 
 def _comparisons(run: "LocalRun | RemoteRun", evaluation: Evaluation, options: RunOptions) -> list[Comparison]:

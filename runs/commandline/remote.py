@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -12,11 +13,13 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from evalplatform import limits
 from evalplatform.errors import Conflict, Refused
+from evalplatform.operations.jobs import NO_WORKER
 from runs.commandline.local import identify
 from runs.commandline.options import RunOptions
 from runs.reports.comparison import Comparison
 from runs.reports.evaluation import Evaluation
 from runs.reports.figures import Progress
+from runs.reports.filters import Outcome
 from runs.reports.gate import Gate
 from runs.reports.items import DataItem
 
@@ -92,8 +95,12 @@ class RemoteRun:
     def play(self, show: Callable[[Progress], None] | None) -> None:
         """Until it ends. Ctrl-C or SIGTERM, as from a cancelled CI job, stops the run on the server."""
         earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        warned = False
         try:
             while not (evaluation := self.evaluation()).finished_at:
+                if NO_WORKER in evaluation.warnings and not warned:
+                    print(f"On the server: {NO_WORKER}", file=sys.stderr)
+                    warned = True
                 if show:
                     show(evaluation.progress)
                 time.sleep(_POLL_SECONDS)
@@ -118,3 +125,7 @@ class RemoteRun:
             page = self.client.get(f"{self.path}/dataitems", view="basic", pageSize=limits.PAGE_SIZE, pageToken=token)
             yield from (DataItem.model_validate(item, extra="ignore") for item in page["dataitems"])
             token = page["nextPageToken"]
+
+    def first_item(self, outcome: Outcome) -> DataItem | None:
+        page = self.client.get(f"{self.path}/dataitems", view="basic", pageSize=1, outcome=outcome.value)
+        return next((DataItem.model_validate(item, extra="ignore") for item in page["dataitems"]), None)

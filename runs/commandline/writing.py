@@ -51,7 +51,7 @@ def print_findings(outcome: Outcome, stream: TextIO) -> None:
     console = _console(stream)
     for finding in outcome.findings:
         console.print(Text.assemble(_MARKS[finding.exit], " ", _line(finding.reason)), soft_wrap=True)
-    for line in [*_broken_cases(outcome), *filter(None, [outcome.address])]:
+    for line in [*outcome.errors, *_broken_cases(outcome), *filter(None, [outcome.address])]:
         console.print(Text(_line(line)), soft_wrap=True)
 
 
@@ -59,7 +59,7 @@ def append_summary(outcome: Outcome, path: Path) -> None:
     evaluation = outcome.evaluation
     table = [_HEADER, ["---"] * len(_HEADER), *([*map(_markdown, row)] for row in _rows(evaluation))]
     bullets = [f"**{_MARKS[finding.exit][0]}** {_markdown(finding.reason)}" for finding in outcome.findings]
-    bullets += map(_markdown, [*_broken_cases(outcome), *_notes(evaluation)])
+    bullets += map(_markdown, [*outcome.errors, *_broken_cases(outcome), *_notes(evaluation)])
     lines = [
         f"## {_MARKS[outcome.exit][0]}: {_markdown(evaluation.display_name)}\n",
         *(f"| {' | '.join(row)} |" for row in table),

@@ -1,5 +1,6 @@
 import gc
 import json
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -8,11 +9,12 @@ from django.core import serializers
 from django.core.management import CommandError, call_command
 
 from cases.models import Case
-from evalplatform.teams.models import Secret
+from evalplatform.teams.models import ApiKey, Secret
 from judging.models import Evaluator
 from runs.models import Run, RunCase
 from tests.support.runs import dataset_with
 from tests.support.servers import Call
+from tests.tools.support import make_tool
 from tools.models import Store, Tool
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -109,6 +111,15 @@ def test_one_pass_and_three_provider_errors_pass_no_gate(run, model_server):
     assert code == 3, printed
     assert "1/4" in printed
     assert "3 × model_error" in printed
+    assert "First failure (model_error): Failed 4 times. HTTP 503" in printed
+
+
+def test_it_says_why_a_judgment_has_no_score(run, model_server):
+    model_server.scripts["judge"] = lambda body: "Looks fine to me."
+
+    code, printed = run([{"task": "Hi", "scoringItems": [{"text": "Greets."}]}], "--judge", "openai/judge")
+
+    assert code == 3 and "it is not JSON" in printed
 
 
 @pytest.mark.parametrize(
@@ -196,6 +207,54 @@ def test_a_config_file_brings_tools_a_user_and_evaluators(run, command, model_se
     assert (figures["toolCalls"], figures["evaluators"][0]["average"]) == (2, 100)
     assert "teapot" in model_server.requests_to("agent")[1]["messages"][-1]["content"]
     assert [model.objects.count() for model in (Store, Tool, Evaluator)] == [0, 0, 0]
+
+
+def test_options_are_laid_over_a_config_without_dropping_its_settings(run, editor, model_server, tmp_path):
+    lookup = {"type": "lookup", "rows": []}
+    stored = make_tool(editor, lookup, "stored").implementations.get()
+    config = {
+        "modelIdentifier": {"modelType": "OPENAI_API", "modelName": "replaced"},
+        "inferenceConfig": {"inferenceTemperature": 0.5},
+        "tools": [{"toolName": "defined", "implementation": lookup}],
+        "agenticInferenceConfig": {"toolImplementations": [{"toolImplementationId": stored.pk}]},
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+
+    run(wanting_yes(1), "--config", tmp_path / "config.json", "--project", "shop")
+
+    [sent] = model_server.requests_to("agent")
+    assert (sent["temperature"], [tool["function"]["name"] for tool in sent["tools"]]) == (0.5, ["stored", "defined"])
+
+
+def test_another_vendors_key_does_not_follow_a_configs_model_to_the_base_url(
+    command, model_server, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    config, cases = tmp_path / "config.json", tmp_path / "cases.json"
+    config.write_text(json.dumps({"models": [{"modelIdentifier": {"modelType": "OPENAI_API", "modelName": "agent"}}]}))
+    cases.write_text(json.dumps(wanting_yes(1)))
+    flags = [cases, "--config", config, "--base-url", model_server.url]
+
+    # Only a model that is not sent to the base URL must have its key.
+    assert command(*flags, "--judge", "anthropic/judge") == (2, "Set ANTHROPIC_API_KEY to use anthropic/judge.")
+    assert command(*flags)[0] == 0
+
+
+def test_a_server_without_workers_is_named_and_losing_the_run_is_no_bad_input(
+    command, live_server, editor, provider, monkeypatch
+):
+    monkeypatch.setenv("EVALPLATFORM_API_KEY", editor.token)
+    monkeypatch.setattr(
+        "runs.commandline.remote.time", SimpleNamespace(sleep=lambda seconds: ApiKey.objects.all().delete())
+    )
+    dataset = dataset_with(editor.actor, *wanting_yes(1))
+
+    code, printed = command(
+        "--server", live_server.url, "--project", "shop", "--dataset", dataset.pk, "--model", "TEST/agent"
+    )
+
+    assert code == 3
+    assert "No worker is running" in printed and Run.objects.get().get_absolute_url() in printed
 
 
 def test_it_starts_a_stored_dataset_on_a_server_and_gates_on_it(

@@ -3,11 +3,14 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
+from django.core.management import CommandError
+
+from evalplatform.errors import Refused
 from evalplatform.management import base
 from runs.commandline import writing
 from runs.commandline.local import LocalRun
 from runs.commandline.options import RunOptions, add_arguments
-from runs.commandline.outcome import check_choices, decide
+from runs.commandline.outcome import Exit, check_choices, decide
 from runs.commandline.remote import RemoteRun
 
 
@@ -23,6 +26,12 @@ class Command(base.Command):
     def handle(self, **parsed: Any) -> None:
         options = RunOptions.of(parsed)
         run = (RemoteRun if options.server else LocalRun).start(options, partial(check_choices, options=options))
+        try:
+            self._follow(run, options)
+        except Refused as refusal:  # such as a server that went away: the input was good, and the run may go on
+            raise CommandError(f"{refusal} {run.address}".strip(), returncode=int(Exit.UNDECIDED)) from None
+
+    def _follow(self, run: LocalRun | RemoteRun, options: RunOptions) -> None:
         with writing.progress_bar(sys.stderr) as show:
             run.play(show)
         outcome = decide(run, options)
