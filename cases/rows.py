@@ -9,7 +9,7 @@ from evalplatform import jsontext, limits
 from evalplatform.fields import storable
 from evalplatform.llm.messages import Message
 from evalplatform.llm.transcripts import OpenAiMessages
-from evalplatform.values import Id, JsonObject, Name, Value
+from evalplatform.values import Body, Id, JsonObject, Name, Value
 from judging.items import ScoringItems
 
 PERSONA_KEY = "user_persona"
@@ -24,7 +24,7 @@ class SharedPersona(Value):
     description: str | None = None
 
 
-class CaseRow(Value):
+class CaseRow(Body):
     task: str | None = None
     messages: OpenAiMessages | None = None
     scoring_items: ScoringItems = Field(default_factory=list)

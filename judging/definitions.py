@@ -9,14 +9,14 @@ from evalplatform import limits
 from evalplatform.llm import catalog
 from evalplatform.llm.targets import InferenceConfig, ModelIdentifier, ModelSpec
 from evalplatform.teams.access import Actor
-from evalplatform.values import Name, Value
+from evalplatform.values import Body, Name, Value
 from judging.models import Evaluator
 
 JUDGE_FIELDS = ("model_identifier", "inference_config")
 LabelScore = Annotated[float, Field(strict=True, ge=-limits.LABEL_SCORE, le=limits.LABEL_SCORE)]
 
 
-class EvaluatorParams(Value):
+class EvaluatorParams(Body):
     evaluator_type: Literal["judge"] = "judge"
     prompt: str
     judgment_scores: dict[str, LabelScore] = Field(max_length=limits.LABELS_PER_EVALUATOR)

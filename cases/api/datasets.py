@@ -13,10 +13,10 @@ from evalplatform import limits
 from evalplatform.agents.models import Agent
 from evalplatform.api.base import Resource, verb
 from evalplatform.api.protocol import uploaded_file
-from evalplatform.values import Id, Name, Value
+from evalplatform.values import Body, Id, Name, Value
 
 
-class DatasetBody(Value):
+class DatasetBody(Body):
     display_name: Name
 
 

@@ -1,6 +1,6 @@
 """A new dataset in two requests: one with a key for a signed URL, and one without a key that posts the file there."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import IO, Annotated, Any
 
 from django.core import signing
@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.urls import path, reverse
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
-from pydantic import BeforeValidator, Field
+from pydantic import AwareDatetime, BeforeValidator, Field, TypeAdapter, ValidationError
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -26,17 +26,32 @@ from evalplatform.operations.api import OperationReply, present_operation
 from evalplatform.operations.models import Operation, Status
 from evalplatform.teams.access import Actor, roles_of
 from evalplatform.teams.models import ApiKey, Role
-from evalplatform.values import Name, Value
+from evalplatform.values import Body, Name, Value
 
 _SALT = "dataset upload"
 _WAITING = "Waiting for the file"
 _EXPIRED = "The upload URL expired before a file arrived."
 _WEEK = int(timedelta(days=7).total_seconds())
+_DURATION_OR_TIME: TypeAdapter[timedelta | datetime] = TypeAdapter(timedelta | AwareDatetime)
 
-Seconds = Annotated[int, BeforeValidator(lambda value: value.removesuffix("s") if isinstance(value, str) else value)]
+
+def _in_seconds(expiration: Any) -> Any:
+    """Clients write 3600, "3600s", "PT1H" or the time at which it ends."""
+    if not isinstance(expiration, str):
+        return expiration
+    if expiration.removesuffix("s").isdecimal():
+        return expiration.removesuffix("s")
+    try:
+        given = _DURATION_OR_TIME.validate_python(expiration)
+    except ValidationError:
+        raise ValueError("Give seconds, or an ISO 8601 duration or time with its zone.") from None
+    return int((given if isinstance(given, timedelta) else given - timezone.now()).total_seconds())
 
 
-class DatasetUploadBody(Value):
+Seconds = Annotated[int, BeforeValidator(_in_seconds)]
+
+
+class DatasetUploadBody(Body):
     kind: str | None = Field(None, description="Accepted for clients that send it. Every upload is a dataset.")
     display_name: Name
     file_name: str = Field(max_length=1000, description="Its extension gives the format.")

@@ -155,3 +155,12 @@ def test_other_editors_cannot_change_a_reserved_agents_cases(editor, reserved, d
     editor.api.post(f"tags/{mine}:merge", {"intoTagId": shared})
 
     assert [case["tags"] for case in listed(editor, reserved.pk)] == [["shared"]]
+
+
+def test_null_in_an_optional_field_means_its_default(editor):
+    case = dict.fromkeys(["messages", "scoringItems", "tags", "persona", "metadata"]) | {"task": "Hi"}
+    dataset = editor.api.create("datasets", {"displayName": "Generated", "cases": None})
+
+    created = editor.api.create(f"datasets/{dataset['id']}/cases", case)
+
+    assert (created["scoringItems"], created["tags"], created["metadata"]) == ([], [], {})

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.utils import timezone
 
@@ -68,3 +70,12 @@ def test_a_file_that_cannot_be_taken_is_refused_before_it_is_sent(editor, viewer
     editor.api.post("datasets:upload", REQUEST | {"fileName": "cards.parquet"}, 400)
     viewer.api.post("datasets:upload", REQUEST, 403)
     assert not Operation.objects.exists()
+
+
+def test_the_expiration_is_seconds_a_duration_or_a_time(editor):
+    in_an_hour = timezone.now() + timedelta(hours=1)
+    for expiration in (3600, "3600", "3600s", "PT1H", in_an_hour.isoformat(), None):
+        editor.api.post("datasets:upload", REQUEST | {"expiration": expiration})
+        assert abs(Operation.objects.latest("pk").lease_expires_at - in_an_hour) < timedelta(minutes=1)
+    for expiration in ("soon", "2020-01-01T00:00:00Z"):
+        assert "expiration" in str(editor.api.post("datasets:upload", REQUEST | {"expiration": expiration}, 400))
