@@ -1,5 +1,6 @@
 """What the columns of a spreadsheet of cases mean."""
 
+import difflib
 import re
 import unicodedata
 from collections import defaultdict
@@ -31,6 +32,9 @@ _FIELDS = {
     "tools": "tools",
 }
 _ITEM_COLUMN = re.compile(r"(item|scoringitem|criterion|criteria|weight|veto|check)(\d{1,4})")
+_PART_AFTER_NUMBER = re.compile(r"(?:item|scoringitem|criterion|criteria)(\d{1,4})(text|weight|veto|check)")
+_LONE_ITEMS = ("item", "scoringitem", "criterion")
+_PARTS = ("weight", "veto", "check")
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"([1-9]\d{0,2})(?:,(\d{3})|\.(\d\d0))")
@@ -47,8 +51,22 @@ def simplified(name: str) -> str:
 
 def has_meaning(name: str) -> bool:
     """Whether a column of this name would be read as anything but metadata."""
-    key = simplified(name)
-    return key in (*TASK_COLUMNS, *_FIELDS, "item", "weight", "veto") or bool(_ITEM_COLUMN.fullmatch(key))
+    key = _key_of(name)
+    return key in (*TASK_COLUMNS, *_FIELDS, *_LONE_ITEMS, *_PARTS) or bool(_ITEM_COLUMN.fullmatch(key) or _meant(key))
+
+
+def _key_of(name: str) -> str:
+    """ "Item 1 weight" is "weight 1"."""
+    match = _PART_AFTER_NUMBER.fullmatch(simplified(name))
+    return match[2].replace("text", "item") + match[1] if match else simplified(name)
+
+
+def _meant(key: str) -> str:
+    """The numbered column that this one seems to misspell."""
+    if not (match := re.fullmatch(r"([a-z]{3,12})(\d{1,4})", key)):
+        return ""
+    alike = [word for word in ("item", "criterion", *_PARTS) if word[0] == key[0]]
+    return next((f"{word} {match[2]}" for word in difflib.get_close_matches(match[1], alike, cutoff=0.75)), "")
 
 
 HEADER = Header(
@@ -90,29 +108,42 @@ class Layout(NamedTuple):
 
 @lru_cache(maxsize=16)
 def layout_of(names: tuple[str, ...]) -> Layout:
-    keys = {simplified(name) for name in names}
+    keys = set(map(_key_of, names))
     tasks = [key for key in TASK_COLUMNS if key in keys]
     if len(tasks) > 1 and "task" not in tasks:
         raise Refused(f"Both “{tasks[0]}” and “{tasks[1]}” could be the task. Rename the right one “task”.", "file")
     fields = _FIELDS | dict.fromkeys(tasks[:1], "task")
-    # A lone item needs no number, and a lone criteria column may have a weight and a veto beside it.
-    unnumbered = {"item": "item0"} if keys & {"weight", "veto"} or "item1" not in keys else {}
-    if "item" in keys:
-        unnumbered |= {"weight": "weight0", "veto": "veto0"}
-    elif "criteria" in keys and keys & {"weight", "veto"}:
-        unnumbered = {"criteria": "item0", "weight": "weight0", "veto": "veto0"}
+    unnumbered = _numbers_for(keys)
     layout = Layout({}, [], [])
     items: dict[int, dict[str, str]] = defaultdict(dict)
     for name in names:
-        key = unnumbered.get(simplified(name), simplified(name))
+        key = unnumbered.get(_key_of(name), _key_of(name))
         if match := _ITEM_COLUMN.fullmatch(key):
-            _claim(items[int(match[2])], match[1] if match[1] in ("weight", "veto", "check") else "text", name)
+            _claim(items[int(match[2])], match[1] if match[1] in _PARTS else "text", name)
         elif key in fields:
             _claim(layout.fields, fields[key], name)
+        # As metadata, a misspelt column would change the score and nobody would be told.
+        elif meant := _meant(key):
+            raise Refused(f"Is the column “{name}” meant to be “{meant}”? Rename it either way.", "file")
         else:
             layout.metadata.append(name)
     layout.items.extend(items[number] for number in sorted(items))
     return layout
+
+
+def _numbers_for(keys: set[str]) -> dict[str, str]:
+    """A lone item needs no number, and neither do the weight, veto and check beside it."""
+    parts = [part for part in _PARTS if part in keys]
+    weighed = bool(keys & {"weight", "veto"})
+    numbers = {match[2] for key in keys if (match := _ITEM_COLUMN.fullmatch(key))}
+    lone = [key for key in _LONE_ITEMS if key in keys and (weighed or "item1" not in keys)]
+    lone += [key for key in ("criteria", "scoringitems") if key in keys and weighed]
+    if lone or ("check" in keys and not numbers):
+        return dict.fromkeys(lone[:1], "item0") | {part: f"{part}0" for part in parts}
+    if parts and len(numbers) > 1:
+        message = f"Say which item the column “{parts[0]}” belongs to, as in “{parts[0]} 1”, or give it another name."
+        raise Refused(message, "file")
+    return {part: part + number for part in parts for number in numbers}
 
 
 def _claim(columns: dict[str, str], field: str, name: str) -> None:

@@ -187,3 +187,30 @@ def test_other_importers_get_plain_records():
     records = read_records(upload("a", "Export\nid;reward\n7;1"), "a.csv")
 
     assert [(record.label, record.data) for record in records] == [("Row 3", {"id": "7", "reward": "1"})]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "item 1,item 1 weight,Item 1 veto",
+        "criterion_1_text,criterion_1_weight,criterion_1_veto",
+        "item 1,weight,veto",
+        "scoring item,weight,veto",
+        "scoring items,weight,veto",
+        "criterion,weight,veto",
+    ],
+)
+def test_a_weight_and_a_veto_reach_their_item_however_the_columns_are_named(header):
+    [case] = read("a.csv", f"task,{header}\nHi,Greets,3,yes")
+
+    assert case == {"task": "Hi", "scoringItems": [{"text": "Greets", "weight": 3, "veto": True}]}
+
+
+def test_a_column_that_may_belong_to_an_item_does_not_become_metadata():
+    assert "meant to be “weight 1”" in refusal("a.csv", "task,item 1,wieght 1\nHi,Greets,3")
+    assert "which item the column “veto”" in refusal("a.csv", "task,item 1,item 2,veto\nHi,Greets,Helps,yes")
+    assert read("a.csv", "task,weight,height 1,time 1\nHi,2 kg,3,4")[0]["metadata"].keys() == {
+        "weight",
+        "height 1",
+        "time 1",
+    }
