@@ -85,7 +85,11 @@ class RunOptions(Value):
     @classmethod
     def of(cls, parsed: dict[str, Any]) -> "RunOptions":
         names = {*cls.model_fields, "json"}
-        options = cls.parse({name: value for name, value in parsed.items() if name in names and value is not None})
+        try:
+            options = cls.parse({name: value for name, value in parsed.items() if name in names and value is not None})
+        except Refused as refusal:
+            problems = [f"--{field.replace('_', '-')}: {message}" for field, message in refusal.problems]
+            raise Refused("; ".join(problems)) from None
         options._check()
         return options
 

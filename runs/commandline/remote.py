@@ -31,6 +31,7 @@ _TIMEOUT_SECONDS = 60
 class _Client:
     def __init__(self, server: str, project: str) -> None:
         self.server, self.url = server.rstrip("/"), urlsplit(server.rstrip("/"))
+        self.project = project
         self.base = f"{self.url.path}/v1/projects/{quote(project, safe='')}/"
         self.key = os.environ.get("EVALPLATFORM_API_KEY", "").strip()
         self.pauses: tuple[int, ...] = ()  # a server that has never answered is more likely misspelt than restarting
@@ -55,6 +56,8 @@ class _Client:
                 time.sleep(pause)
                 continue
             self.pauses = _PAUSES
+            if status == 404 and path == "evaluations:run":
+                raise Refused(f"The key does not belong to the project “{self.project}”. Name its own with --project.")
             if status >= 400:
                 refusal = Conflict if status == 409 else Refused
                 raise refusal(f"The server refused {method} {path.partition('?')[0]}: {reply['error']['message']}")

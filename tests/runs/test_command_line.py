@@ -152,6 +152,7 @@ def test_the_baseline_gate(run, model_server, count, script, flags, code, said):
         (wanting_yes(1), ["--baseline", 99], "no evaluation with id 99"),
         (wanting_yes(1), ["--metric", "charm"], "charm"),
         (wanting_yes(1), ["--trials", 21], "trials"),
+        (wanting_yes(1), ["--fail-under", 101], "--fail-under: "),
         (wanting_yes(1), ["--judge", "nobody"], "openai/NAME"),
         (wanting_yes(1), ["--junit", "/no/such/folder/junit.xml"], "Cannot write"),
         (wanting_yes(1), ["--system-prompt", "missing.txt"], "Cannot read missing.txt"),
@@ -266,6 +267,7 @@ def test_it_starts_a_stored_dataset_on_a_server_and_gates_on_it(
     monkeypatch.setenv("EVALPLATFORM_API_KEY", "wrong")
     assert command(*remote) == (2, "The server refused POST evaluations:run: This API key is unknown or revoked.")
     monkeypatch.setenv("EVALPLATFORM_API_KEY", editor.token)
+    assert "Name its own with --project" in command(*remote, "--project", "default")[1]
 
     assert command(*remote, "--fail-under", 50, "--metric", "rubric")[0] == 0
     code, printed = command(*remote, "--baseline", Run.objects.get().pk, "--junit", tmp_path / "junit.xml")
