@@ -88,6 +88,8 @@ class _Cluster:
 
     def _guard(self, stop_event: object, start_event: object) -> None:
         os.setpgid(0, 0)  # Ctrl-C reaches the supervisor alone
+        # Django-Q would report each lane that ends on request as a critical death.
+        logging.getLogger("django-q").addFilter(lambda record: not self.stopping.value)
         threading.Thread(target=self._end_with_supervisor, daemon=True).start()
         Sentinel(stop_event, start_event, uuid.uuid4(), self.broker)
 

@@ -27,3 +27,4 @@ def test_the_demo_prints_scores_and_a_login_that_shows_them(tmp_path):
 
         demo.send_signal(signal.SIGTERM)
         assert demo.wait(30) == 0
+        assert "CRITICAL" not in deployment.log.read_text()
