@@ -34,7 +34,7 @@ class Providers(Resource):
     filterset = ProviderFilters
 
     def narrow(self, queryset: QuerySet) -> QuerySet:
-        return queryset.prefetch_related("language_models")
+        return queryset.select_related("secret").prefetch_related("language_models")
 
     def present(self, obj: Provider) -> ProviderReply:
         return ProviderReply(
@@ -42,7 +42,7 @@ class Providers(Resource):
             model_type=obj.model_type,
             protocol=obj.protocol,
             base_url=obj.base_url,
-            has_api_key=obj.secret_id is not None,
+            has_api_key=obj.has_key,
             stand_in=obj.stand_in,
             models=models_of(obj),
         )

@@ -26,6 +26,11 @@ class Provider(ProjectOwned):
     def __str__(self) -> str:
         return self.model_type
 
+    @property
+    def has_key(self) -> bool:
+        """`resetkey` leaves a blank secret."""
+        return bool(self.secret and self.secret.ciphertext)
+
 
 class LanguageModel(Owned):
     project_path = "provider__project"

@@ -35,12 +35,12 @@ def checked_key(typed: str, field: str) -> str:
 def reveal(secret_ids: Iterable[int | None]) -> dict[int, str]:
     cipher = _cipher()
     rows = Secret.objects.filter(pk__in=[pk for pk in secret_ids if pk]).values_list("pk", "ciphertext")
-    return {pk: cipher.decrypt(ciphertext).decode() for pk, ciphertext in rows}
+    return {pk: ciphertext and cipher.decrypt(ciphertext).decode() for pk, ciphertext in rows}
 
 
 def blank_secrets() -> int:
     """For when they cannot be read. The rows stay, so that runs and versions follow a key that is typed again."""
-    return Secret.objects.update(ciphertext=_cipher().encrypt(b"").decode())
+    return Secret.objects.update(ciphertext="")
 
 
 def _cipher() -> Fernet:

@@ -116,7 +116,8 @@ def test_a_lost_secret_key_costs_only_the_stored_provider_keys(admin, provider, 
 
     assert command("apikey", "admin", "shop").startswith("ep_")
     assert admin.client.get("/admin/").url.startswith("/admin/login/")
+    assert not admin.api.get(path)["hasApiKey"]
     admin.api.post(f"{path}:testConnection")
-    admin.api.patch(path, {"apiKey": "sk-after"})
+    assert admin.api.patch(path, {"apiKey": "sk-after"})["hasApiKey"]
     admin.api.post(f"{path}:testConnection")
     assert [call.headers.get("Authorization") for call in model_server.received] == [None, "Bearer sk-after"]
