@@ -262,3 +262,8 @@ def test_tries_sent_at_once_in_one_session_lose_no_write(site):
         outcomes = threads.map(site.post, [path] * 16, [{"arguments": {"item": "hat"}, "sessionId": "one"}] * 16)
 
     assert sorted(outcome["output"] for outcome in outcomes) == list(range(16))
+
+
+def test_the_server_listens_on_loopback_and_its_generated_key_is_private(site):
+    assert site.url.startswith("http://127.0.0.1:")
+    assert (site.folder / "secret_key").stat().st_mode & 0o077 == 0
