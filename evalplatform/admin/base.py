@@ -71,6 +71,12 @@ class ProjectAdmin(_Scoped, ModelAdmin):
         unrouted = {url.name for url in custom} | {f"{self.opts.app_label}_{self.opts.model_name}_history", None}
         return custom + [url for url in super().get_urls() if url.name not in unrouted]
 
+    def get_changelist_instance(self, request: AdminRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        if not (changelist.query or changelist.get_filters_params()):
+            changelist.full_result_count = changelist.result_count  # or the heading offers to "Show all"
+        return changelist
+
     def get_list_filter(self, request: AdminRequest) -> list[Any]:
         # Django's own filter for a relation lists the rows of every project.
         return [

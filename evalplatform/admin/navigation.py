@@ -33,24 +33,43 @@ _SECTIONS = {
         ("teams.project", "Projects", "workspaces"),
     ],
 }
+# Models without an entry of their own, and the entry that they are reached through.
+_FILED_UNDER = {
+    "agents.agentversion": "agents.agent",
+    "agents.feedback": "agents.conversation",
+    "cases.candidate": "agents.conversation",
+    "runs.improvement": "agents.agent",
+    "runs.result": "runs.run",
+    "teams.invitation": "teams.membership",
+    "tools.toolimplementation": "tools.tool",
+}
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     readable = {
         model._meta.label_lower for model, admin in site._registry.items() if admin.has_view_permission(request)
     }
-    home = reverse("admin:index")
+    home, current = reverse("admin:index"), _current_entry(request)
     groups: list[dict[str, Any]] = [
         {"items": [{"title": "Home", "icon": "home", "link": home, "active": request.path == home}]}
     ]
     for section, entries in _SECTIONS.items():
         items = [
-            {"title": title, "icon": icon, "link": reverse(f"admin:{label.replace('.', '_')}_changelist")}
+            {"title": title, "icon": icon, "link": _list_of(label), "active": label == current}
             for label, title, icon in entries
             if label in readable
         ]
         groups.append({"title": section, "items": items})
     return [group for group in groups if group["items"]]
+
+
+def _list_of(label: str) -> str:
+    return reverse(f"admin:{label.replace('.', '_')}_changelist")
+
+
+def _current_entry(request: HttpRequest) -> str:
+    label = ".".join(request.path.removeprefix(reverse("admin:index")).split("/")[:2])
+    return _FILED_UNDER.get(label, label)
 
 
 def project_name(request: HttpRequest) -> str:

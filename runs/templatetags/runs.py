@@ -7,7 +7,7 @@ from django import template
 
 from judging.items import counted
 from judging.ratings import TOP_RATING
-from runs.models import EndReason
+from runs.models import EndReason, Run
 from runs.reports.comparison import ComparisonVerdict
 from runs.reports.estimate import Estimate
 from runs.reports.figures import CostSplit, ModelReport
@@ -116,6 +116,11 @@ def tokens(model: ModelReport) -> str:
 
 
 @register.filter
+def any_tokens_measured(models: Sequence[ModelReport]) -> bool:
+    return any(model.tokens_measured for model in models)
+
+
+@register.filter
 def parties(cost: CostSplit, whole: CostSplit | None = None) -> list[tuple[str, float | None]]:
     """Without those that have no share in `whole`."""
     shares = dict(whole or cost)
@@ -194,6 +199,15 @@ def chip(trial: GridTrial) -> dict[str, str]:
     if not score:
         return {"text": "No score", "tone": "unscored"}
     return {"text": _UNSCORED[score.status], "tone": "unscored"}
+
+
+@register.filter
+def evaluation_before(run: Run) -> Run | None:
+    """The agent's previous evaluation of the same sort: of cases, or of this workflow."""
+    if not run.agent:
+        return None
+    earlier = run.agent.runs.filter(pk__lt=run.pk, kind=run.kind, workflow_id=run.workflow_id)
+    return earlier.order_by("pk").only("display_name", "created_at", "agent").last()
 
 
 @register.filter
