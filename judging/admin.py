@@ -13,6 +13,7 @@ from judging.models import Evaluator
 
 @admin.register(Evaluator, site=site)
 class EvaluatorAdmin(ProjectAdmin):
+    empty_hint = "An evaluator asks a judge one question about every conversation of a run."
     list_display = ["display_name", "labels", "judge", "created_at"]
     search_fields = ["display_name", "description"]
 

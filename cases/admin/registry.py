@@ -16,6 +16,7 @@ from evalplatform.admin.site import AdminRequest, site
 
 @admin.register(Dataset, site=site)
 class DatasetAdmin(ProjectAdmin):
+    empty_hint = "A dataset holds cases, and each new agent gets one."
     list_display = ["display_name", "agent", "case_count", "created_at"]
     list_select_related = ["agent"]
     search_fields = ["display_name"]
@@ -43,6 +44,7 @@ class CaseAdmin(ProjectAdmin):
 
 @admin.register(Tag, site=site)
 class TagAdmin(ProjectAdmin):
+    empty_hint = "Tags organise cases."
     search_fields = ["name"]
     ordering = ["name"]
 

@@ -59,6 +59,8 @@ class _Scoped:
 
 class ProjectAdmin(_Scoped, ModelAdmin):
     change_form_template = "admin/project_change_form.html"
+    delete_confirmation_template = "admin/project_delete_confirmation.html"
+    empty_hint = ""  # follows "No … yet." on an empty list
     show_full_result_count = False
     list_per_page = 50
     list_max_show_all = 0

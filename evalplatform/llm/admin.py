@@ -22,6 +22,7 @@ _FORM_FIELDS = {"modelType": "model_type", "baseUrl": "base_url", "apiKey": "api
 
 @admin.register(Provider, site=site)
 class ProviderAdmin(ProjectAdmin):
+    empty_hint = "A provider is where models are called, with its address and key."
     list_display = ["name", "protocol", "base_url", "model_count"]
     ordering = ["model_type"]
 

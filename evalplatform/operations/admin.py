@@ -10,9 +10,13 @@ from evalplatform.operations.models import Operation, Status
 
 @admin.register(Operation, site=site)
 class OperationAdmin(ProjectAdmin):
-    list_display = ["title", "status", "progress", "created_by", "created_at"]
+    list_display = ["title", "status", "last_step", "created_by", "created_at"]
     list_filter = ["status"]
     list_select_related = ["created_by"]
+
+    @admin.display(description="Progress")
+    def last_step(self, operation: Operation) -> str:
+        return "" if operation.status == Status.COMPLETED else operation.progress
 
     def has_add_permission(self, request: AdminRequest, obj: object = None) -> bool:
         return False

@@ -30,7 +30,9 @@ def form_guard(context: template.Context) -> str:
 @register.inclusion_tag("includes/tabs.html", takes_context=True)
 def object_tabs(context: template.Context, obj: Owned) -> dict[str, Any]:
     tabs = sorted((page for page in pages[type(obj)] if page.tab), key=lambda page: page.order)
-    return {"tabs": [(page.tab, obj.page_url(page.name)) for page in tabs], "path": context["request"].path}
+    # A page without a tab of its own names the one that it belongs to.
+    path = obj.page_url(context["under_tab"]) if "under_tab" in context else context["request"].path
+    return {"tabs": [(page.tab, obj.page_url(page.name)) for page in tabs], "path": path}
 
 
 @register.simple_tag

@@ -66,4 +66,5 @@ def review_item(request: AdminRequest, result: Result) -> HttpResponse:
 
 
 def _show(request: AdminRequest, run: Run, view: str, **context: object) -> HttpResponse:
-    return show(request, f"review/{view}.html", run.display_name, run=run, tabs_of=run, view=view, **context)
+    context |= {"run": run, "tabs_of": run, "under_tab": "review", "view": view}
+    return show(request, f"review/{view}.html", run.display_name, **context)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from django import template
 
+from evalplatform.operations.models import Operation
 from judging.items import counted
 from judging.ratings import TOP_RATING
 from runs.models import EndReason, Run
@@ -208,6 +209,11 @@ def evaluation_before(run: Run) -> Run | None:
         return None
     earlier = run.agent.runs.filter(pk__lt=run.pk, kind=run.kind, workflow_id=run.workflow_id)
     return earlier.order_by("pk").only("display_name", "created_at", "agent").last()
+
+
+@register.filter
+def run_of(operation: Operation) -> Run | None:
+    return Run.objects.filter(operation=operation).only("pk").first()
 
 
 @register.filter

@@ -20,6 +20,7 @@ class PersonaForm(ProjectModelForm):
 
 @admin.register(Persona, site=site)
 class PersonaAdmin(ProjectAdmin):
+    empty_hint = "A persona tells the simulated user who to be."
     form = PersonaForm
     list_display = ["display_name", "summary"]
     search_fields = ["display_name", "description"]

@@ -17,6 +17,7 @@ from tools.stores.library import StoreBody, delete_store, download_response, sav
 
 @admin.register(Store, site=site)
 class StoreAdmin(ProjectAdmin):
+    empty_hint = "A store is data for tools to read and change, such as orders."
     list_display = ["display_name", "contents", "created_at"]
     search_fields = ["display_name"]
 

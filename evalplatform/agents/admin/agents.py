@@ -34,6 +34,7 @@ def id_in(request: AdminRequest, name: str) -> int | None:
 
 @admin.register(Agent, site=site)
 class AgentAdmin(ProjectAdmin):
+    empty_hint = "An agent is a system prompt with its tools."
     list_display = ["display_name", "in_production", "created_at"]
     list_select_related = ["production"]
     search_fields = ["display_name"]

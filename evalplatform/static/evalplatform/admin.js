@@ -22,3 +22,22 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select")) return;
   document.querySelector(`[data-key~="${CSS.escape(event.key)}"]`)?.click();
 });
+
+// Some forms stay on a phone because they are also the way to read their object.
+const phoneWidth = matchMedia("(max-width: 640px)");
+function lockFormsOnPhones() {
+  for (const fields of document.querySelectorAll("form:has(.phone-only) fieldset:is(:enabled, .phone-locked)")) {
+    fields.disabled = fields.classList.toggle("phone-locked", phoneWidth.matches);
+  }
+}
+phoneWidth.addEventListener("change", lockFormsOnPhones);
+document.addEventListener("DOMContentLoaded", lockFormsOnPhones);
+
+// Unfold leaves these without a name, and its sidebar switch out of the keyboard's reach.
+document.addEventListener("DOMContentLoaded", () => {
+  for (const control of document.querySelectorAll("#searchbar, #searchbar-submit")) control.ariaLabel = "Search this list";
+  for (const toggle of document.querySelectorAll('span[x-on\\:click*="Open = !sidebar"]')) {
+    Object.assign(toggle, { role: "button", tabIndex: 0, ariaLabel: "Show or hide the menu" });
+    toggle.addEventListener("keydown", ({ key }) => ["Enter", " "].includes(key) && toggle.click());
+  }
+});
