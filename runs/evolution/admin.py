@@ -57,14 +57,13 @@ def evolve(request: AdminRequest, agent: Agent) -> HttpResponse:
         }
     )
     evidence = choose_evidence(actor, agent, choice)
-    results = list(Result.objects.filter(pk__in=evidence.result_ids).select_related("case").order_by("pk"))
-    writer = _usual_writer(results[0].run if results else source_run(agent, Origin()))
+    first = Result.objects.filter(pk__in=evidence.result_ids).order_by("pk").first()
+    writer = _usual_writer(first.run if first else source_run(agent, Origin()))
     form = WriterForm(actor, request.POST if "start" in request.POST else None, initial={"model": writer})
     if form.is_valid():
         with refusals_shown_on(form, FIELDS):
             return redirect(start_evolving(actor, agent, EvolveRequest.parse(dict(choice) | form.cleaned_data)))
-    feedback = Feedback.objects.filter(pk__in=evidence.feedback_ids).order_by("pk")
-    context = {"agent": agent, "choice": choice, "evidence": evidence, "results": results, "feedback": feedback}
+    context = {"agent": agent, "choice": choice, "evidence": evidence}
     return show(request, "evolution/evolve.html", f"Self-evolution of {agent}", form=form, **context)
 
 

@@ -1,5 +1,6 @@
 """What self-evolution adds to the pages of runs, results, drafts and feedback."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django import template
@@ -33,6 +34,15 @@ def did_not_pass(result: Result) -> bool:
 @register.filter
 def is_evidence(feedback: Feedback) -> bool:
     return not why_not_feedback(feedback)
+
+
+@register.simple_tag(takes_context=True)
+def cited_evidence(context: template.Context, result_ids: Sequence[int], feedback_ids: Sequence[int]) -> dict[str, Any]:
+    results = context["actor"].visible(Result).filter(pk__in=result_ids or []).order_by("pk")
+    return {
+        "results": results.select_related("case").only("case__title"),
+        "feedback": context["actor"].visible(Feedback).filter(pk__in=feedback_ids or []).order_by("pk"),
+    }
 
 
 @register.simple_tag

@@ -70,13 +70,16 @@ def test_a_complaint_in_chat_ends_in_a_published_agent_that_compares_as_better(
 
     for number in (7, 10):
         page.get_by_role("checkbox", name=task(number)).check()
+    click(page, "Vetoed", "link")  # ticks outlast a filter that hides their results
+    expect(page.get_by_text("No result fits these filters.")).to_be_visible()
+    expect(page.get_by_text("2 ticked")).to_be_visible()
     click(page, "Go to self-evolution")
     expect(page.get_by_role("heading", name="Evidence 2")).to_be_visible()
     choose("Model that writes the draft", "writer")
     click(page, "Write a draft")
     expect(page.locator(".diff .added")).to_have_text([f"+ {RULE}"])
     draft = page.url
-    click(page, "Result 2", "link")
+    click(page, task(10), "link")
     expect(page.get_by_role("link", name="Go to self-evolution")).to_be_visible()
 
     page.goto(draft)

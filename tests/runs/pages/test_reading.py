@@ -204,3 +204,17 @@ def test_queries_do_not_grow_with_the_runs_and_no_list_loads_a_transcript(editor
         return counts
 
     assert queries(2) == queries(5)
+
+
+def test_a_comparison_within_a_run_says_so_and_offers_the_run_before(editor, agent):
+    first, second = (stored_run(editor.actor, numbered_cases(1), ["1"], ["0"], agent=agent) for _ in range(2))
+
+    assert "This compares two models of this evaluation." in read(editor, first.page_url("compare"))
+    assert "the evaluation before it" not in read(editor, first.page_url("compare"))
+    assert f'href="?baseline={first.pk}"' in editor.client.get(second.page_url("compare")).text
+
+
+def test_a_recording_shows_no_duration(editor):
+    run = stored_run(editor.actor, numbered_cases(1), ["1"], kind=Run.Kind.IMPORTED)
+
+    assert "Duration Unmeasured" in read(editor, results_of(run)[0].get_absolute_url())
