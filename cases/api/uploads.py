@@ -23,14 +23,13 @@ from evalplatform.api.protocol import AlwaysJson, JsonRenderer, error_response, 
 from evalplatform.api.routes import public_urls
 from evalplatform.errors import Conflict, Forbidden, Refused
 from evalplatform.operations.api import OperationReply, present_operation
+from evalplatform.operations.jobs import UPLOAD_EXPIRED, expire_uploads
 from evalplatform.operations.models import Operation, Status
 from evalplatform.teams.access import Actor, roles_of
 from evalplatform.teams.models import ApiKey, Role
 from evalplatform.values import Body, Name, Value
 
 _SALT = "dataset upload"
-_WAITING = "Waiting for the file"
-_EXPIRED = "The upload URL expired before a file arrived."
 _WEEK = int(timedelta(days=7).total_seconds())
 _DURATION_OR_TIME: TypeAdapter[timedelta | datetime] = TypeAdapter(timedelta | AwareDatetime)
 
@@ -73,13 +72,12 @@ class DatasetUploadReply(Value):
 def start_upload(view: Datasets, body: DatasetUploadBody) -> DatasetUploadReply:
     """Post `fields` and `file` as multipart to `uploadUrl`, once and without a key. Then read the operation."""
     files.check_file(body.file_name, body.file_size)
-    _expire(Operation.objects.filter(project=view.actor.project))
     key: Any = view.request.auth
     operation = Operation.objects.create(
         project=view.actor.project,
         created_by=view.actor.user,
         title=f"Upload {body.display_name}"[: limits.NAME_LENGTH],
-        progress=_WAITING,
+        progress="Waiting for the file",
         params={"displayName": body.display_name, "fileName": body.file_name, "keyId": key.pk},
         lease_expires_at=timezone.now() + timedelta(seconds=body.expiration),
     )
@@ -106,7 +104,7 @@ class ReceiveUpload(APIView):
             row = Operation.objects.filter(pk=signing.loads(token, salt=_SALT))
         except signing.BadSignature:
             raise Forbidden("This upload URL is not valid.") from None
-        _expire(row)
+        expire_uploads(row)
         operation = _unused(row)
         actor = _uploader(operation)
         file, _ = uploaded_file(request)
@@ -131,7 +129,7 @@ def _import(actor: Actor, row: QuerySet[Operation], operation: Operation, file: 
 
 def _unused(row: QuerySet[Operation]) -> Operation:
     operation = row.first()
-    if not operation or operation.error == _EXPIRED:
+    if not operation or operation.error == UPLOAD_EXPIRED:
         raise Forbidden("This upload URL has expired. Ask for a new one.")
     if operation.done:
         raise Conflict("This upload URL has been used or stopped. Ask for a new one.")
@@ -144,10 +142,6 @@ def _uploader(operation: Operation) -> Actor:
     if not key or roles_of(key.user).get(key.project_id, Role.VIEWER) < Role.EDITOR:
         raise Forbidden("The key that asked for this upload URL may no longer add datasets.")
     return Actor(key.user, key.project, Role.EDITOR, via="API")
-
-
-def _expire(operations: QuerySet[Operation]) -> None:
-    _finish(operations.filter(progress=_WAITING, lease_expires_at__lt=timezone.now()), Status.FAILED, error=_EXPIRED)
 
 
 def _finish(operations: QuerySet[Operation], status: Status, **columns: Any) -> int:

@@ -90,6 +90,7 @@ def error_response(error: Exception, context: Any = None) -> Response | None:
 
 def uploaded_file(request: Request) -> tuple[IO[bytes], str]:
     """With its name."""
-    if not isinstance(file := request.FILES.get("file"), UploadedFile):
+    file = request.FILES.get("file") if request.content_type.startswith("multipart/") else None
+    if not isinstance(file, UploadedFile):
         raise Refused("Send the file as the multipart field “file”.", "file")
     return file, file.name or ""

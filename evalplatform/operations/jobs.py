@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from evalplatform.llm.gateway import Gateway
 
 NO_WORKER = "No worker is running, so this will wait. Start one with: evalplatform worker"
+UPLOAD_EXPIRED = "The upload URL expired before a file arrived."
 
 
 @dataclass
@@ -80,3 +81,10 @@ def start_operation(
 
 def live_workers(lane: str) -> int:
     return Worker.objects.filter(lane=lane, expires_at__gt=Now()).count()
+
+
+def expire_uploads(operations: QuerySet[Operation]) -> None:
+    """Of the operations without a handler only an upload has a lease, which is its URL's lifetime."""
+    overdue = operations.filter(handler="", status=Status.PENDING, lease_expires_at__lt=Now())
+    if overdue.exists():
+        overdue.update(status=Status.FAILED, error=UPLOAD_EXPIRED, progress="", finished_at=Now())

@@ -16,7 +16,7 @@ from evalplatform.llm.caller import Watch
 from evalplatform.llm.errors import FatalError, ModelError
 from evalplatform.llm.structured import UnusableReply
 from evalplatform.operations.database import OUTAGE, lease_end
-from evalplatform.operations.jobs import Job
+from evalplatform.operations.jobs import Job, expire_uploads
 from evalplatform.operations.lane import OUTAGE_PAUSE_SECONDS, Lane
 from evalplatform.operations.models import Operation, Status
 from evalplatform.teams.access import Actor, operator, roles_of
@@ -61,6 +61,7 @@ class OperationLane(Lane):
             elif (task := self.tasks.get(pk)) and not task.cancelling():
                 task.cancel()
         await self.db(_take_back, Q(lease_expires_at__lt=Now()))
+        await self.db(expire_uploads, Operation.objects.all())
 
     async def wind_down(self) -> None:
         jobs, tasks = [job for job, _ in self.jobs.values()], list(self.tasks.values())

@@ -47,7 +47,7 @@ def test_a_wrong_row_fails_the_operation_and_makes_no_dataset(editor, started, s
 @pytest.mark.parametrize(
     "lapse",
     [
-        lambda: Operation.objects.update(lease_expires_at=timezone.now()),
+        lambda: Operation.objects.update(lease_expires_at=timezone.now() - timedelta(seconds=1)),
         lambda: Operation.objects.get().stop(),
         lambda: ApiKey.objects.all().delete(),
         lambda: Membership.objects.update(role=Role.VIEWER),
@@ -79,3 +79,18 @@ def test_the_expiration_is_seconds_a_duration_or_a_time(editor):
         assert abs(Operation.objects.latest("pk").lease_expires_at - in_an_hour) < timedelta(minutes=1)
     for expiration in ("soon", "2020-01-01T00:00:00Z"):
         assert "expiration" in str(editor.api.post("datasets:upload", REQUEST | {"expiration": expiration}, 400))
+
+
+def test_an_upload_whose_file_never_comes_ends_by_itself(editor, started, work):
+    unexpired = editor.api.post("datasets:upload", REQUEST)["operation"]["id"]
+    Operation.objects.exclude(pk=unexpired).update(lease_expires_at=timezone.now() - timedelta(seconds=1))
+
+    work()
+
+    assert [each["status"] for each in editor.api.get("operations")["operations"]] == ["failed", "pending"]
+
+
+def test_a_file_sent_as_json_is_told_how_to_come(editor):
+    dataset = editor.api.create("datasets", {"displayName": "Cards"})
+
+    assert "multipart" in editor.api.post(f"datasets/{dataset['id']}:import", {"file": ROW}, 400)["error"]["message"]
