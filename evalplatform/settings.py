@@ -165,6 +165,7 @@ DATABASES = {"default": {**database, "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": T
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 USE_I18N = False
+FORMAT_MODULE_PATH = "evalplatform.formats"
 TIME_ZONE = env.str("EVALPLATFORM_TIME_ZONE", "UTC")
 
 # Each lane is one long Django-Q task in a process of its own, so short operations never wait behind a run.

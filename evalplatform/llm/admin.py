@@ -59,7 +59,7 @@ def add(request: AdminRequest) -> HttpResponse:
 @page(Provider, "edit", write=True, methods=["GET", "POST"])
 def edit(request: AdminRequest, provider: Provider) -> HttpResponse:
     initial = {name: getattr(provider, name) for name in ("model_type", "protocol", "base_url")}
-    return _form_page(request, provider, f"Edit {provider}", {**initial, "has_key": bool(provider.secret_id)})
+    return _form_page(request, provider, f"Edit {provider}", {**initial, "has_key": provider.has_key})
 
 
 def _form_page(request: AdminRequest, provider: Provider, title: str, initial: dict, **context: object) -> HttpResponse:

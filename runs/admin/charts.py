@@ -7,8 +7,9 @@ from django.utils import dateformat, timezone
 
 from evalplatform.values import JsonObject
 from judging.ratings import TOP_RATING
+from judging.statistics.intervals import Interval
 from runs.models import Run
-from runs.reports.figures import ModelReport, Summary
+from runs.reports.figures import ModelReport, RatingsFigures, Summary
 
 
 def model_points(models: Sequence[ModelReport], metric: str) -> list[JsonObject]:
@@ -23,19 +24,27 @@ def _model_point(model: ModelReport, metric: str) -> JsonObject:
         "label": model.label,
         "score": figures.average,
         "interval": figures.interval,
-        "passRate": _percent(figures.pass_rate, 1),
-        "passRateInterval": figures.pass_rate_interval and [100 * rate for rate in figures.pass_rate_interval],
+        **_percent("passRate", figures.pass_rate, figures.pass_rate_interval, 1),
         "tokens": model.tokens if model.tokens_measured else None,
         "calls": model.tool_calls,
         "seconds": model.duration_seconds,
-        "correctness": ratings and _percent(ratings.correctness, TOP_RATING),
-        "efficiency": ratings and _percent(ratings.efficiency, TOP_RATING),
-        "measured": ratings and _percent(ratings.measured_efficiency, 1),
+        **(_rating_bars(ratings) if ratings else {}),
     }
 
 
-def _percent(value: float | None, best: float) -> float | None:
-    return None if value is None else 100 * value / best
+def _rating_bars(ratings: RatingsFigures) -> JsonObject:
+    return {
+        **_percent("correctness", ratings.correctness, ratings.correctness_interval, TOP_RATING),
+        **_percent("efficiency", ratings.efficiency, ratings.efficiency_interval, TOP_RATING),
+        **_percent("measured", ratings.measured_efficiency, ratings.measured_efficiency_interval, 1),
+    }
+
+
+def _percent(name: str, value: float | None, interval: Interval | None, best: float) -> JsonObject:
+    return {
+        name: None if value is None else 100 * value / best,
+        f"{name}Interval": interval and [100 * end / best for end in interval],
+    }
 
 
 def score_history(runs: Sequence[Run], summaries: Mapping[int, Summary]) -> JsonObject:

@@ -54,12 +54,12 @@ def compare_page(request: AdminRequest, run: Run) -> HttpResponse:
 
 
 def _usual_baseline(run: Run, runs: QuerySet[Run]) -> Run | None:
-    """The pinned one, else another model of this run, else the run before it."""
+    """The pinned one, else the run before it. Two models of one run are compared unless the agent has changed since."""
     if (pinned := baseline_of(run)) and pinned.run_id != run.pk:
         return pinned.run
-    if len(run.snapshot.models) > 1:
-        return run
-    return runs.filter(pk__lt=run.pk, kind=run.kind, agent=run.agent_id, workflow_id=run.workflow_id).first()
+    before = runs.filter(pk__lt=run.pk, kind=run.kind, agent=run.agent_id, workflow_id=run.workflow_id).first()
+    agent_changed = before and before.version_id != run.version_id
+    return run if len(run.snapshot.models) > 1 and not agent_changed else before
 
 
 def _baseline_model(run: Run, baseline: Run, query: CompareQuery) -> int:
@@ -71,7 +71,10 @@ def _baseline_model(run: Run, baseline: Run, query: CompareQuery) -> int:
     if query.baseline_model is not None and query.baseline_model in models:
         return query.baseline_model
     pinned = baseline_of(run)
-    return pinned.model_index if pinned and pinned.run_id == baseline.pk else 0
+    if pinned and pinned.run_id == baseline.pk:
+        return pinned.model_index
+    candidate = [target.spec for target in run.snapshot.models[query.model :][:1]]
+    return next((model for model in models if baseline.snapshot.models[model].spec in candidate), 0)
 
 
 def _moved_cases(comparison: Comparison, query: CompareQuery, page_number: str | None) -> dict[str, Any]:

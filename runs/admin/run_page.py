@@ -15,7 +15,7 @@ from runs.models import JudgingPass, Run
 from runs.reports.baselines import baseline_of, baseline_verdicts
 from runs.reports.figures import ModelReport
 from runs.reports.metrics import metrics_of, numbered_pass, pick_metric
-from runs.reports.summary import report
+from runs.reports.summary import LARGE_RUN, report
 
 _KEPT_BY_FILTERS = ("run", "runs", "whose", "judgingPass", "outcome")
 _EXPORT_FORMATS = {"csv": "CSV", "xlsx": "XLSX", "jsonl": "JSON Lines"}
@@ -36,6 +36,12 @@ def live(request: AdminRequest, run: Run) -> HttpResponse:
     return render(request, "runs/panel/live.html", {**scores, "actor": request.actor, "polled": True})
 
 
+@page(Run, "verdicts")
+def verdicts(request: AdminRequest, run: Run) -> HttpResponse:
+    context = {"run": run, "baseline": baseline_of(run), "verdicts": baseline_verdicts(run)}
+    return render(request, "runs/panel/verdicts.html", context)
+
+
 def run_panel(request: AdminRequest, run: Run) -> dict[str, Any]:
     """The context of runs/panel/panel.html."""
     query = ResultsQuery.of(request)
@@ -47,6 +53,10 @@ def run_panel(request: AdminRequest, run: Run) -> dict[str, Any]:
     editable, is_newest = request.actor.can_edit(run), judging_pass.pk == run.current_pass_id
     unusable = any(each.invalid or each.errors for model in models for each in model.metrics)
     has_failures = run.status == "failed" or any(model.failed for model in models) or (is_newest and unusable)
+    baseline = baseline_of(run)
+    compared = baseline if baseline and baseline.run_id != run.pk and is_newest and not run.active else None
+    # Comparing large runs takes longer than all the rest, so the page does not wait for it.
+    verdicts_follow = compared and max(run.total, compared.run.total) >= LARGE_RUN
     return {
         **scores,
         "editable": editable,
@@ -55,8 +65,9 @@ def run_panel(request: AdminRequest, run: Run) -> dict[str, Any]:
         "workflow": workflow_of(run),
         "passes": list(run.passes.order_by("-number")),
         "is_newest": is_newest,
-        "baseline": baseline_of(run),
-        "verdicts": baseline_verdicts(run) if is_newest else [],
+        "baseline": baseline,
+        "verdicts": baseline_verdicts(run) if compared and not verdicts_follow else [],
+        "verdicts_follow": verdicts_follow,
         "metrics": metrics,
         "metric": metric,
         "chart": model_points(models, metric.key) if metric else [],

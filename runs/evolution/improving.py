@@ -153,7 +153,10 @@ class _Search:
         candidate = self._candidate(current.number, [*self.kept, self.plan.rewrites[-1]])
         challenger = await self._measure(candidate, "validation")
         scores = await self.job.db(gain_over, challenger, incumbent, self.splits.validation, self.bench.metric)
-        current.run_id, (current.score, current.gain) = challenger.run_id, scores
+        current.run_id = challenger.run_id
+        if scores:
+            score, current.gain = scores
+            current.score, current.interval = score.mean, score.interval
         current.kept = current.gain is not None and current.gain > 0
         if current.kept:
             await self.job.db(self._keep)
@@ -165,7 +168,8 @@ class _Search:
             return f"It took the {counted(progress.max_rounds, 'round')} that it was allowed."
         if not progress.rounds:
             validated = await self._measure(self.best, "validation")
-            progress.production_score = await self.job.db(score_of, validated, splits.validation, metric)
+            score = await self.job.db(score_of, validated, splits.validation, metric)
+            progress.production_score, progress.production_interval = score.mean, score.interval
         if progress.best_score == 100:
             return "Every validation case scores 100, so no candidate could be told to be better."
         trained = await self._measure(self.best, "training")

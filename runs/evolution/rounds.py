@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from statistics import fmean
 
 from pydantic import Field
 
@@ -11,6 +10,7 @@ from evalplatform.errors import Refused
 from evalplatform.operations.models import Status
 from evalplatform.values import Value
 from judging.statistics.averages import enough_valid
+from judging.statistics.intervals import Interval, Sample
 from judging.statistics.verdicts import Side, paired_difference
 from runs.evolution.evidence import Evidence, sample
 from runs.evolution.measuring import Measured
@@ -28,6 +28,7 @@ class Round(Value):
     rationale: str
     run_id: int | None = Field(None, description="The candidate's run on the validation split.")
     score: float | None = Field(None, description="There, with timeouts as 0. Null with too few valid results.")
+    interval: Interval | None = None
     gain: float | None = Field(None, description="Over the best agent so far.")
     kept: bool | None = Field(None, description="Null until the candidate has been validated.")
 
@@ -39,6 +40,7 @@ class Progress(Value):
     budget_usd: float | None = None
     splits: dict[str, int] = Field(default_factory=dict, description="Cases in training, validation and test.")
     production_score: float | None = Field(None, description="On the validation split.")
+    production_interval: Interval | None = None
     rounds: list[Round] = Field(default_factory=list)
     ended_because: str | None = None
 
@@ -83,21 +85,21 @@ def failures_in(measured: Measured, cases: Sequence[PoolCase], metric: str) -> E
     return sample(Result.objects.filter(pk__in=id_list(failed)))
 
 
-def score_of(measured: Measured, cases: Sequence[PoolCase], metric: str) -> float:
+def score_of(measured: Measured, cases: Sequence[PoolCase], metric: str) -> Sample:
     [trials] = _read([measured], cases, metric)
     _require_valid(trials.side, "validation")
-    return fmean(_strict(trials.side).values())
+    return _strict_score(trials.side)
 
 
 def gain_over(
     challenger: Measured, incumbent: Measured, cases: Sequence[PoolCase], metric: str
-) -> tuple[float | None, float | None]:
-    """The challenger's score, and its paired difference."""
+) -> tuple[Sample, float] | None:
+    """The challenger's score, and its paired difference. None with too few valid results."""
     ours, theirs = (trials.side for trials in _read([challenger, incumbent], cases, metric))
     difference = paired_difference(_strict(ours), _strict(theirs))
     if not (difference and enough_valid(ours.valid, ours.total)):
-        return None, None
-    return fmean(_strict(ours).values()), round(difference.mean, 9)
+        return None
+    return _strict_score(ours), round(difference.mean, 9)
 
 
 def cost_per_case(measured: Measured) -> float:
@@ -108,6 +110,10 @@ def cost_per_case(measured: Measured) -> float:
 def _strict(side: Side) -> dict:
     """With timeouts as 0, so that a candidate cannot win by hanging on the hard cases."""
     return side.means | side.means_of_timed_out_cases()
+
+
+def _strict_score(side: Side) -> Sample:
+    return Sample.of(_strict(side).values(), 0, 100)
 
 
 def _require_valid(side: Side, name: str) -> None:

@@ -75,6 +75,9 @@ class RatingsFigures(MetricFigures):
     correctness: float | None  # 0–4
     efficiency: float | None  # 0–4
     measured_efficiency: float | None  # 0–1
+    correctness_interval: Interval | None
+    efficiency_interval: Interval | None
+    measured_efficiency_interval: Interval | None
 
 
 class EvaluatorFigures(MetricFigures):

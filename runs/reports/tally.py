@@ -1,13 +1,14 @@
 """Working out a report from a run's rows."""
 
 from collections import Counter, defaultdict
-from statistics import fmean
 from typing import Any
 
 from django.db.models import Count, Sum
 
 from evalplatform.bulk import collector_paused
+from judging.ratings import TOP_RATING
 from judging.statistics.averages import average_score, pass_k
+from judging.statistics.intervals import Sample
 from runs.models import EndReason, JudgingPass, Judgment, Run
 from runs.reports.breakdown import most_failed_items, scores_by_tag
 from runs.reports.figures import (
@@ -93,16 +94,18 @@ def metric_figures(metric: Metric, scores: list[Score]) -> MetricFigures:
     if evaluator := metric.evaluator:
         return EvaluatorFigures(**figures, evaluator_id=evaluator.id, evaluator_display_name=evaluator.display_name)
     if metric.key == RATINGS:
-        parts = {part: _mean_over_cases(cases, part) for part in ("correctness", "efficiency", "measured_efficiency")}
-        return RatingsFigures(**figures, **parts)
+        for part, best in {"correctness": TOP_RATING, "efficiency": TOP_RATING, "measured_efficiency": 1}.items():
+            rated = _over_cases(cases, part, best)
+            figures |= {part: rated and rated.mean, f"{part}_interval": rated and rated.interval}
+        return RatingsFigures(**figures)
     return MetricFigures(**figures)
 
 
-def _mean_over_cases(cases: dict[int, list[Score]], part: str) -> float | None:
+def _over_cases(cases: dict[int, list[Score]], part: str, best: float) -> Sample | None:
     position = Score._fields.index(part)
     known: list[Any] = [[each[position] for each in trials if each[position] is not None] for trials in cases.values()]
     means = [sum(values) / len(values) for values in known if values]
-    return fmean(means) if means else None
+    return Sample.of(means, 0, best) if means else None
 
 
 def _usage_by_model(run: Run, judging_pass: JudgingPass) -> list[ModelReport]:

@@ -1,16 +1,19 @@
 """What self-evolution adds to the pages of runs, results, drafts and feedback."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from django import template
-from django.db.models import Count
+from django.db.models import Exists
 
 from evalplatform.agents.models import AgentVersion, Feedback
 from runs.evolution.evidence import not_passed, why_not_feedback, why_not_from
 from runs.evolution.modes import FailureModes, failure_modes
 from runs.evolution.verdicts import Standing, standing_of
 from runs.models import Result, Run
+from runs.reports.figures import ModelReport
+from runs.reports.summary import report
 
 register = template.Library()
 
@@ -21,9 +24,12 @@ def may_evolve_from(context: template.Context, run: Run) -> bool:
 
 
 @register.simple_tag
-def failures_by_model(run: Run) -> list[dict[str, Any]]:
-    counts = not_passed(run).values_list("model_index").annotate(Count("pk")).order_by("model_index")
-    return [{"index": index, "label": run.snapshot.models[index].label, "count": count} for index, count in counts]
+def models_with_failures(run: Run) -> list[ModelReport]:
+    """The report rules out the models that passed everything, whose results would all have to be searched."""
+    suspects = [model for model in report(run).models if any(each.pass_rate not in (None, 1) for each in model.metrics)]
+    failures = not_passed(run)
+    searches = [Exists(failures.filter(model_index=model.index)) for model in suspects]
+    return list(compress(suspects, Run.objects.values_list(*searches).get(pk=run.pk))) if suspects else []
 
 
 @register.filter

@@ -75,8 +75,8 @@ def signed(difference: float | None) -> str:
 
 
 @register.filter
-def span(interval: Sequence[float] | None) -> str:
-    return "–".join(map(points, interval or []))
+def span(interval: Sequence[float] | None, decimals: int = 1) -> str:
+    return "–".join(points(end, decimals) for end in interval or [])
 
 
 @register.filter

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 PAGE, REPORT, IMPORT, START = 0.3, 1, 5, 3  # targets in seconds
-_REPORTS = re.compile(r"compare|:report|:gate|/run/N/(change|live)|evaluations/N( |$)|/agent/N/evaluations")
+_REPORTS = re.compile(r"compare|:report|:gate|/run/N/(change|live|verdicts)|evaluations/N( |$)|/agent/N/evaluations")
 
 # Taken now, because the tests' settings replace it.
 _DATABASE_URL = os.environ.get("DATABASE_URL") or os.environ.get("EVALPLATFORM_TEST_DATABASE_URL", "")

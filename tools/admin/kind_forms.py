@@ -152,7 +152,11 @@ class _LiveForm(KindForm, TokenFields):
         if self.saved:
             self.initial["timeout_seconds"] = self.saved.model_dump()["timeoutSeconds"]
         if self.has_token:
-            self.fields["token"].help_text = "A token is saved. Leave this blank to keep it, unless the URL changes."
+            self.fields["token"].help_text = (
+                "A token is saved. Leave this blank to keep it, unless the URL changes."
+                if self.implementation.secret and self.implementation.secret.ciphertext
+                else "The saved token was blanked when the server's secret key was reset. Type it again."
+            )
             self.initial["header_name"] = self.saved.auth.header_name
         else:
             self.fields["token"].help_text = "Optional. It is stored encrypted and never shown again."

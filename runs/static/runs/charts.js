@@ -74,9 +74,9 @@ const chartKinds = {
   passRate: (models) => bars(models, [["Pass rate", "passRate", "passRateInterval"]], "%"),
   ratings(models) {
     const series = [
-      ["Correctness", "correctness", null, "#64748b"],
-      ["Judged efficiency", "efficiency", null, "#38bdf8"],
-      ["Measured efficiency", "measured", null, "#cbd5e1"],
+      ["Correctness", "correctness", "correctnessInterval", "#64748b"],
+      ["Judged efficiency", "efficiency", "efficiencyInterval", "#38bdf8"],
+      ["Measured efficiency", "measured", "measuredInterval", "#cbd5e1"],
     ];
     return bars(models, series, "%");
   },

@@ -4,7 +4,8 @@ from django.test.utils import CaptureQueriesContext
 
 from evalplatform.agents.versions import create_agent
 from runs.models import Baseline, Run
-from runs.reports.summary import store_report
+from runs.reports.baselines import pin_baseline
+from runs.reports.summary import LARGE_RUN, store_report
 from tests.runs.reports.rows import TONE, Played, case, numbered_cases, rated, stored_run
 from tests.support.pages import text_of
 
@@ -56,7 +57,13 @@ def test_the_ratings_table_gives_the_hand_worked_scores(editor):
 
     page = read(editor, run.get_absolute_url())
 
-    for words in ("model-0 94.17 (", "4 of 4 3 of 4 0.67 1,000 2", "model-1 71.25 (", "model-2 0 (", "0.80 + 0.10 J"):
+    for words in (
+        "model-0 94.17 (",
+        "4 of 4 0.8–4 3 of 4 0.6–3.8 0.67 0.14–0.93 1,000 2",
+        "model-1 71.25 (",
+        "model-2 0 (",
+        "0.80 + 0.10 J",
+    ):
         assert words in page
 
 
@@ -212,6 +219,29 @@ def test_a_comparison_within_a_run_says_so_and_offers_the_run_before(editor, age
     assert "This compares two models of this evaluation." in read(editor, first.page_url("compare"))
     assert "the evaluation before it" not in read(editor, first.page_url("compare"))
     assert f'href="?baseline={first.pk}"' in editor.client.get(second.page_url("compare")).text
+
+
+def test_after_a_change_to_the_agent_a_model_is_compared_with_itself_before(editor, agent):
+    cases = numbered_cases(1)
+    before = stored_run(editor.actor, cases, ["1"], ["0"], agent=agent)
+    after = stored_run(editor.actor, cases, ["1"], ["1"], agent=agent, version=agent.production)
+
+    shown = editor.client.get(f"{after.page_url('compare')}?model=1").context["comparison"]
+
+    assert (shown.baseline.evaluation_id, shown.baseline.model, shown.difference) == (before.pk, 1, 100)
+
+
+def test_a_large_runs_page_fetches_its_verdict_afterwards(editor, agent):
+    cases = numbered_cases(20)
+    pin_baseline(editor.actor, stored_run(editor.actor, cases, ["0"] * 20, agent=agent))
+    small, large = (stored_run(editor.actor, cases, ["1"] * 20, agent=agent, total=n) for n in (20, LARGE_RUN))
+    verdict = "The candidate is better than the baseline"
+
+    page = editor.client.get(large.get_absolute_url()).text
+
+    assert verdict in read(editor, small.get_absolute_url())
+    assert verdict not in page and f'hx-get="{large.page_url("verdicts")}"' in page
+    assert verdict in editor.client.get(large.page_url("verdicts")).text
 
 
 def test_a_recording_shows_no_duration(editor):

@@ -59,6 +59,7 @@ def test_ratings_match_the_hand_worked_scores(editor):
     assert [each.average for each in ratings] == approx([94.17, 71.25, 0], abs=0.005)
     assert [each.measured_efficiency for each in ratings] == approx([2 / 3, 1 / 2, 1 / 3])
     assert (ratings[0].correctness, ratings[0].efficiency) == (4, 3)
+    assert ratings[0].correctness_interval == approx((0.83, 4), abs=0.01)  # Wilson's for one pass of one, times 4
 
 
 def test_loops_and_timeouts_rate_zero_and_stay_out_of_the_medians(editor):
