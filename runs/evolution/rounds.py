@@ -81,7 +81,7 @@ def present_improvement(improvement: Improvement) -> ImprovementReply:
 def failures_in(measured: Measured, cases: Sequence[PoolCase], metric: str) -> Evidence:
     [trials] = _read([measured], cases, metric)
     _require_valid(trials.side, "training")
-    failed = [score.result for scores in trials.valid.values() for score in scores if not score.passed]
+    failed = [result for own in trials.valid.values() for result, _, passed, _ in own if not passed]
     return sample(Result.objects.filter(pk__in=id_list(failed)))
 
 

@@ -3,21 +3,32 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Literal
 
 from evalplatform.errors import Refused
 from judging.statistics.verdicts import Side
-from runs.models import Run
+from runs.models import EndReason, Run
 from runs.reports.metrics import Metric
-from runs.reports.scores import Medians, Score, plain_rows, read_results, read_scores, usage_medians
-from runs.snapshot import RATINGS
+from runs.reports.scores import (
+    Medians,
+    ResultRow,
+    Trial,
+    plain_rows,
+    read_results,
+    read_scores,
+    read_trials,
+    usage_medians,
+)
+from runs.snapshot import RATINGS, RUBRIC
 
 Movement = Literal["fixed", "broken", "flaky"]
 
-_RESULT, _PASSED, _VETOED = attrgetter("result"), attrgetter("passed"), attrgetter("vetoed")
-_MERIT = attrgetter("value", "passed")
+_AS_TRIAL = attrgetter("result", "value", "passed", "vetoed")
+_RESULT, _VALUE, _PASSED, _VETOED = map(itemgetter, range(4))
+_MERIT = itemgetter(1, 2)
 
 
 # Plain dataclasses, because a large comparison has tens of thousands of these.
@@ -55,39 +66,52 @@ class Contender:
 
 
 class RunRows:
-    """A run's results and cases, each read once however many of its models are compared."""
+    """A run's rows, each read once however many of its models are compared. `only` holds the fingerprints wanted."""
 
     def __init__(self, run: Run, only: Collection[str] | None) -> None:
-        self.run = run
-        self.results = read_results(run.results.all())
-        self.fingerprints: dict[int, str] = dict(plain_rows(run.cases.all(), "pk", "fingerprint"))
-        self.chosen = self.results
-        if only is not None:
-            wanted = set(only)
-            self.chosen = [row for row in self.results if self.fingerprints[row[1]] in wanted]
+        self.run, self.only = run, None if only is None else set(only)
+        self.cases = plain_rows(run.cases.all(), "pk", "fingerprint", "item_count")
+        self._trials: dict[str, list[Trial]] = {}
+
+    @cached_property
+    def fingerprints(self) -> dict[int, str]:
+        return {pk: fingerprint for pk, fingerprint, _ in self.cases}
+
+    @cached_property
+    def results(self) -> list[ResultRow]:
+        return read_results(self.run.results.all())
 
     def trials(self, contender: Contender, metric: Metric, medians: Mapping[int, Medians] | None) -> "Trials":
+        wanted = {
+            pk: fingerprint
+            for pk, fingerprint, items in self.cases
+            if (items or metric.key != RUBRIC) and (self.only is None or fingerprint in self.only)
+        }
         model, trial = contender.model, contender.trial
-        results = [row for row in self.chosen if row[2] == model and (trial is None or row[3] == trial)]
-        return Trials(read_scores(self.run, metric, results, medians), self.fingerprints)
+        if metric.key == RATINGS:  # which score a timeout as 0
+            rows = [row for row in self.results if row[2] == model and trial in (None, row[3]) and row[1] in wanted]
+            valid = [_AS_TRIAL(each) for each in read_scores(self.run, metric, rows, medians) if each.value is not None]
+            return Trials({row[0]: wanted[row[1]] for row in rows}, valid, [])
+        results = self.run.results.filter(model_index=model, **{} if trial is None else {"trial": trial})
+        cases = {pk: wanted[case] for pk, case in plain_rows(results, "pk", "case") if case in wanted}
+        timeouts = [pk for (pk,) in plain_rows(results.filter(end_reason=EndReason.TIMEOUT), "pk") if pk in cases]
+        if metric.key not in self._trials:
+            self._trials[metric.key] = read_trials(metric)
+        return Trials(cases, self._trials[metric.key], timeouts)
 
 
 class Trials:
     """A side's scores by fingerprint. Copies of one case in a run count as further trials of that case."""
 
-    def __init__(self, scores: list[Score], fingerprints: dict[int, str]) -> None:
-        self.valid: dict[str, list[Score]] = defaultdict(list)
-        values: dict[str, list[float]] = defaultdict(list)
-        unscored = []
-        for score in scores:
-            if (value := score.value) is None:
-                unscored.append(score)
-            else:
-                self.valid[case := fingerprints[score.case]].append(score)
-                values[case].append(value)
-        self.cases = {fingerprints[score.case] for score in unscored}.union(values)
-        timeouts = Counter(fingerprints[score.case] for score in unscored if score.timed_out)
-        self.side = Side(values, len(scores), timeouts)
+    def __init__(self, cases: dict[int, str], trials: list[Trial], timeouts: list[int]) -> None:
+        """`cases` has the fingerprint for each of the side's results. Trials of other results are passed over."""
+        self.valid: dict[str, list[Trial]] = defaultdict(list)
+        for trial in trials:
+            if case := cases.get(trial[0]):
+                self.valid[case].append(trial)
+        self.cases = set(cases.values())
+        values = {case: list(map(_VALUE, own)) for case, own in self.valid.items()}
+        self.side = Side(values, len(cases), Counter(cases[pk] for pk in timeouts))
 
 
 def pooled_medians(metric: Metric, one: RunRows, other: RunRows) -> dict[int, Medians] | None:
@@ -100,7 +124,7 @@ def pooled_medians(metric: Metric, one: RunRows, other: RunRows) -> dict[int, Me
 
 def moved_cases(run: Run, candidate: Trials, baseline: Trials) -> dict[Movement, list[ComparedCase]]:
     """Newly failing vetoes come first in each list, then the largest changes."""
-    names = {row[0]: row[1:] for row in plain_rows(run.cases.all(), "pk", "case_id", "title")}
+    names = {row[0]: row[1:] for row in plain_rows(run.cases.order_by("-pk"), "fingerprint", "case_id", "title")}
     moved: dict[Movement, list[ComparedCase]] = {"fixed": [], "broken": [], "flaky": []}
     for case, ours in candidate.valid.items():
         if not (theirs := baseline.valid.get(case)):
@@ -110,7 +134,7 @@ def moved_cases(run: Run, candidate: Trials, baseline: Trials) -> dict[Movement,
             continue
         now, before = candidate.side.means[case], baseline.side.means[case]
         improved = now > before and not new_veto
-        case_id, title = names[ours[0].case]
+        case_id, title = names[case]
         moved[movement].append(
             ComparedCase(
                 case_id=case_id,
@@ -137,10 +161,10 @@ def _movement(now: set[bool], before: set[bool], new_veto: bool) -> Movement | N
     return "fixed" if True in now else "broken"
 
 
-def _case_side(trials: list[Score], score: float, *, best: bool) -> CaseSide:
+def _case_side(trials: list[Trial], score: float, *, best: bool) -> CaseSide:
     shown = max(trials, key=_MERIT) if best else next(filter(_VETOED, trials), None) or min(trials, key=_MERIT)
     return CaseSide(
-        result_id=shown.result,
+        result_id=_RESULT(shown),
         result_ids=sorted(map(_RESULT, trials)),
         score=score,
         passes=sum(map(_PASSED, trials)),

@@ -26,6 +26,8 @@ _LISTED_IDS = 2000
 
 # A result's id, case, model, trial, work, end reason, tokens (None if unmeasured) and tool calls.
 ResultRow = tuple[int, int, int, int, int, str, int | None, int]
+# A valid result's id, its value from 0 to 100, and whether it passed and was vetoed.
+Trial = tuple[int, float, bool, bool]
 
 
 class Score(NamedTuple):
@@ -84,33 +86,33 @@ def read_scores(
         if without_items := set(cases.values_list("pk", flat=True)):
             results = [row for row in results if row[1] not in without_items]
 
-    least, most = metric.bounds
+    bounds = metric.bounds
     judgments, missing = _judgments(metric, results, "score", "passed", "vetoed", "marks")
     scores = []
+    row: tuple[Any, ...]
     for pk, case, model, _, work, end, _, _ in results:
         _, status, value, passed, vetoed, marks = judgments.get(pk, missing)
         if status == "valid" and metric.evaluator:
-            value, passed = 100 * ((value - least) / (most - least)) if most > least else 100, value == most
+            value, passed = _scaled(value, *bounds)
         if status == "valid":
-            row: tuple[Any, ...] = (
-                pk,
-                case,
-                model,
-                "valid",
-                value,
-                passed == 1,
-                vetoed == 1,
-                marks,
-                False,
-                None,
-                None,
-                None,
-            )
+            row = pk, case, model, "valid", value, passed == 1, vetoed == 1, marks, False, None, None, None
         else:
             status = status or ("cancelled" if work == _DONE else unjudged)
             row = pk, case, model, status, None, None, False, "", end == _TIMEOUT, None, None, None
         scores.append(_score(row))
     return scores
+
+
+def read_trials(metric: Metric) -> list[Trial]:
+    """The least that a comparison needs of any metric but the ratings. Reading it takes a third of the time."""
+    valid = Judgment.objects.filter(metric.judgments, status="valid")
+    rows, bounds = plain_rows(valid, "result_id", "score", "passed", "vetoed"), metric.bounds
+    return [(pk, *_scaled(score, *bounds), False) for pk, score, _, _ in rows] if metric.evaluator else rows
+
+
+def _scaled(score: float, least: float, most: float) -> tuple[float, bool]:
+    """An evaluator's score from 0 to 100, and whether it passed."""
+    return 100 * ((score - least) / (most - least)) if most > least else 100, score == most
 
 
 def _judgments(metric: Metric, results: Sequence[ResultRow], *columns: str) -> tuple[dict[int, Any], tuple[Any, ...]]:
