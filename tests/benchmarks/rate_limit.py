@@ -68,7 +68,7 @@ def measure(deployment, dataset_id, parallel, label):
 
 def add_worker(deployment):
     worker = deployment.start("worker")
-    wait_for(lambda: len(descendants(worker.pid)) == 5)
+    wait_for(lambda: len(descendants(worker.pid)) == 6)
 
 
 def main():
