@@ -36,7 +36,8 @@ def serve(host: str, port: int, *, with_workers: bool, ready: Callable[[str], No
     if with_workers:
         connections.close_all()
         workers.start()  # before any thread or socket exists
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # even if it was ignored, or the workers would stop alone
+        signal.signal(number, signal.default_int_handler)
     try:
         listener = _listen(host, port)
         if host not in ("0.0.0.0", "::"):

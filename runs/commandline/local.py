@@ -41,6 +41,7 @@ from runs.start import store_plan
 
 _PREFIXES = {PRESETS[prefix].model_type: prefix for prefix in ("openai", "anthropic", "gemini")}
 _PROGRESS_SECONDS = 0.25
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class LocalRun:
@@ -66,8 +67,11 @@ class LocalRun:
 
     def play(self, show: Callable[[Progress], None] | None) -> None:
         """Until it ends. Ctrl-C or SIGTERM stops it, and keeps what it has."""
+        handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
         run_event_loop(self._play(show))
         control.stop_run(self.actor, self.run)
+        for number, handler in handlers.items():  # uvloop leaves its own, which would swallow the next Ctrl-C
+            signal.signal(number, handler)
 
     def evaluation(self, pk: int | None = None) -> Evaluation:
         return evaluation(self.actor.pick(Run, pk, "baseline") if pk else self.run)
@@ -92,7 +96,7 @@ class LocalRun:
 
     async def _play(self, show: Callable[[Progress], None] | None) -> None:
         lane, stop = LocalLane(self.run, self.keys), asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         playing = asyncio.create_task(lane.run(stop.is_set, until_idle=True))
         while show and not (await asyncio.wait([playing], timeout=_PROGRESS_SECONDS))[0]:

@@ -31,7 +31,7 @@ def test_a_worker_killed_at_the_second_of_three_cases_does_not_replay_the_first(
         assert tasks() == ["One", "Two", "Two", "Three"]
 
         processes = descendants(server.pid)
-        server.send_signal(signal.SIGINT)
+        server.send_signal(signal.SIGTERM)
         assert server.wait(30) == 0
         wait_for(lambda: not set(processes) & set(descendants(1)))
 

@@ -1,5 +1,8 @@
+import asyncio
 import gc
 import json
+import os
+import signal
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -278,3 +281,21 @@ def test_it_starts_a_stored_dataset_on_a_server_and_gates_on_it(
 
     code, printed = command(*remote, "--metric", "tone")
     assert code == 2 and "tone" in printed
+
+
+def test_ctrl_c_keeps_what_the_run_has_and_works_again_afterwards(run, model_server):
+    async def interrupt_the_second(body):
+        if len(model_server.requests_to("agent")) == 2:
+            os.kill(os.getpid(), signal.SIGINT)
+            await asyncio.sleep(0.5)
+        return "yes"
+
+    model_server.scripts["agent"] = interrupt_the_second
+    handler = signal.getsignal(signal.SIGINT)
+
+    code, _ = run(wanting_yes(20), "--parallel", 1)
+
+    statuses = list(Run.objects.get().results.order_by("pk").values_list("status", flat=True))
+    assert (statuses[0], statuses[-1]) == ("completed", "cancelled")
+    assert code == 3
+    assert signal.getsignal(signal.SIGINT) == handler

@@ -25,6 +25,6 @@ def test_the_demo_prints_scores_and_a_login_that_shows_them(tmp_path):
             browser.post("login/", data={"username": username, "password": password, "csrfmiddlewaretoken": token})
             assert careful in browser.get("runs/run/2/change/").text
 
-        demo.send_signal(signal.SIGTERM)
+        demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0
         assert "CRITICAL" not in deployment.log.read_text()
