@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import socket
-import threading
 from collections.abc import Callable
 
 from django.conf import settings
@@ -14,6 +13,7 @@ from django.urls import get_resolver
 
 from evalplatform import limits
 from evalplatform.errors import Refused
+from evalplatform.stopping import STOP_SIGNALS, catching_stop_signals
 
 _THREADS = 8
 
@@ -22,10 +22,8 @@ def work(parent_pid: int | None = None) -> None:
     """Run workers until Ctrl-C or SIGTERM, or until the process `parent_pid` is gone."""
     from evalplatform.operations.supervisor import supervise
 
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    supervise(lambda: stop.is_set() or (parent_pid is not None and os.getppid() != parent_pid))
+    with catching_stop_signals() as stopping:
+        supervise(lambda: stopping() or (parent_pid is not None and os.getppid() != parent_pid))
 
 
 def serve(host: str, port: int, *, with_workers: bool, ready: Callable[[str], None]) -> None:
@@ -36,7 +34,7 @@ def serve(host: str, port: int, *, with_workers: bool, ready: Callable[[str], No
     if with_workers:
         connections.close_all()
         workers.start()  # before any thread or socket exists
-    for number in (signal.SIGINT, signal.SIGTERM):  # even if it was ignored, or the workers would stop alone
+    for number in STOP_SIGNALS:  # even if one was ignored, or the workers would stop alone
         signal.signal(number, signal.default_int_handler)
     try:
         listener = _listen(host, port)

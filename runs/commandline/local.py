@@ -1,7 +1,6 @@
 """A run that this process stores and plays, with no server."""
 
 import asyncio
-import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from evalplatform.llm import catalog
 from evalplatform.llm.presets import PRESETS
 from evalplatform.llm.targets import ModelSpec, Target
 from evalplatform.operations.lane import run_event_loop
+from evalplatform.stopping import catching_stop_signals
 from evalplatform.teams.access import Actor, operator
 from evalplatform.teams.members import new_project
 from evalplatform.teams.models import Project
@@ -41,7 +41,6 @@ from runs.start import store_plan
 
 _PREFIXES = {PRESETS[prefix].model_type: prefix for prefix in ("openai", "anthropic", "gemini")}
 _PROGRESS_SECONDS = 0.25
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class LocalRun:
@@ -67,11 +66,9 @@ class LocalRun:
 
     def play(self, show: Callable[[Progress], None] | None) -> None:
         """Until it ends. Ctrl-C or SIGTERM stops it, and keeps what it has."""
-        handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
-        run_event_loop(self._play(show))
-        control.stop_run(self.actor, self.run)
-        for number, handler in handlers.items():  # uvloop leaves its own, which would swallow the next Ctrl-C
-            signal.signal(number, handler)
+        with catching_stop_signals() as stopping:
+            run_event_loop(self._play(show, stopping))
+            control.stop_run(self.actor, self.run)
 
     def evaluation(self, pk: int | None = None) -> Evaluation:
         return evaluation(self.actor.pick(Run, pk, "baseline") if pk else self.run)
@@ -94,11 +91,9 @@ class LocalRun:
         results = filter_results(self.run.results.order_by("pk"), judging_pass, outcome=outcome)
         return next(iter(data_items(self.run, list(results[:1]), judging_pass, conversations=False)), None)
 
-    async def _play(self, show: Callable[[Progress], None] | None) -> None:
-        lane, stop = LocalLane(self.run, self.keys), asyncio.Event()
-        for number in _STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        playing = asyncio.create_task(lane.run(stop.is_set, until_idle=True))
+    async def _play(self, show: Callable[[Progress], None] | None, stopping: Callable[[], bool]) -> None:
+        lane = LocalLane(self.run, self.keys)
+        playing = asyncio.create_task(lane.run(stopping, until_idle=True))
         while show and not (await asyncio.wait([playing], timeout=_PROGRESS_SECONDS))[0]:
             if lane.tasks:
                 show(await lane.db(progress, self.run))

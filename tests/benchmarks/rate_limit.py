@@ -11,7 +11,7 @@ from aiohttp import web
 
 from tests.benchmarks.workloads import DELAY, Workload
 from tests.llm.simulation import Bucket, Window
-from tests.support.deployment import Deployment, descendants, wait_for
+from tests.support.deployment import Deployment
 from tests.support.servers import Server, agreeable, completion
 
 QUOTA = 50  # requests a second, for the tested model and the judge together
@@ -66,17 +66,12 @@ def measure(deployment, dataset_id, parallel, label):
             )
 
 
-def add_worker(deployment):
-    worker = deployment.start("worker")
-    wait_for(lambda: len(descendants(worker.pid)) == 6)
-
-
 def main():
     for workers in (1, 3):
         with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder)) as deployment:
             deployment.serve()
             for _ in range(workers - 1):
-                add_worker(deployment)
+                deployment.start_worker()
             dataset = deployment.post("datasets", {"displayName": WORKLOAD.name, "cases": WORKLOAD.cases})
             for parallel in (16, 250):
                 measure(deployment, dataset["id"], parallel, f"{workers} worker(s)")

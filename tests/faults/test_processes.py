@@ -38,8 +38,7 @@ def test_a_worker_killed_at_the_second_of_three_cases_does_not_replay_the_first(
 
 def test_workers_end_with_their_supervisor_and_another_secret_key_is_refused(tmp_path):
     with Deployment(tmp_path) as deployment:
-        worker = deployment.start("worker")
-        wait_for(lambda: len(descendants(worker.pid)) == 6)
+        worker = deployment.start_worker()
         processes = descendants(worker.pid)
         worker.kill()
 

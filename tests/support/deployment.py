@@ -74,6 +74,12 @@ class Deployment:
         self.processes.append(process)
         return process
 
+    def start_worker(self):
+        """Returns once its lanes are there, with Django-Q's sentinel, pusher and monitor."""
+        worker = self.start("worker")
+        wait_for(lambda: len(descendants(worker.pid)) == 6)
+        return worker
+
     def serve(self, *arguments):
         """Starts the server, and sets `url`, `key` and `http` for the admin of the project "shop"."""
         self.command("grant", "owner", "shop", "admin").check_returncode()
