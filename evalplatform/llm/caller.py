@@ -56,6 +56,10 @@ class Watch:
     def before_call(self) -> None:
         """Runs right before every attempt goes out; raising prevents it."""
 
+    def still_owns_call(self) -> bool:
+        """Asked as a model call is written to its socket: the process may have been frozen since `before_call`."""
+        return True
+
     def waiting(self) -> AbstractContextManager[None]:
         """Surrounds time lost to rate limits and retry pauses, which does not count toward a timeout."""
         return nullcontext()

@@ -104,7 +104,7 @@ class Gateway:
                 pace = throttle.pace()
             watch.before_call()
             try:
-                reply = await self._attempt(question.target, body, key)
+                reply = await self._attempt(question.target, outbound.RevocableBody(body, watch.still_owns_call), key)
             except RateLimited as error:
                 throttle.refused(str(error), error.pause, sent_at_pace=pace)
                 refused += 1
@@ -123,7 +123,7 @@ class Gateway:
             with watch.waiting():
                 await asyncio.sleep(pause)
 
-    async def _attempt(self, target: Target, body: bytes, key: str) -> Reply:
+    async def _attempt(self, target: Target, body: bytes | outbound.RevocableBody, key: str) -> Reply:
         protocol = PROTOCOLS[target.protocol]
         try:
             response = await outbound.post(

@@ -2,12 +2,12 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import aiohttp
-from aiohttp.abc import ResolveResult
+from aiohttp.abc import AbstractStreamWriter, ResolveResult
 from django.conf import settings
 from pydantic import AfterValidator, StringConstraints
 from yarl import URL
@@ -66,6 +66,19 @@ class GuardedConnector(aiohttp.TCPConnector):
         )
 
 
+class RevocableBody(aiohttp.BytesPayload):
+    """Its request is dropped unless still wanted when aiohttp writes it, which is some turns of the loop later."""
+
+    def __init__(self, body: bytes, wanted: Callable[[], bool]) -> None:
+        super().__init__(body)
+        self._wanted = wanted
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        if not self._wanted():
+            raise ConnectionAbortedError
+        await super().write_with_length(writer, content_length)
+
+
 def open_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=GuardedConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS),
@@ -79,7 +92,7 @@ async def post(
     session: aiohttp.ClientSession,
     url: str,
     *,
-    body: bytes,
+    body: bytes | RevocableBody,
     headers: Mapping[str, str],
     timeout: float,  # noqa: ASYNC109
     max_bytes: int,
@@ -92,7 +105,7 @@ async def send(
     session: aiohttp.ClientSession,
     method: str,
     url: str,
-    body: bytes | None,
+    body: bytes | RevocableBody | None,
     headers: Mapping[str, str],
     seconds: float,
     max_bytes: int,

@@ -111,6 +111,9 @@ class Player(Watch):
     def before_call(self) -> None:
         self.keeper.before_call()
 
+    def still_owns_call(self) -> bool:
+        return self.keeper.still_owns_call()
+
     def spent(self, cost_usd: float) -> None:
         self.keeper.spent(cost_usd)
 

@@ -68,7 +68,11 @@ class Share:
     @property
     def may_call(self) -> bool:
         within_budget = self.spent_usd - self.reported_usd < self.budget_left_usd
-        return within_budget and not self.fatal_error and time.monotonic() < self.lapses_at
+        return within_budget and not self.fatal_error and self.holds_lease
+
+    @property
+    def holds_lease(self) -> bool:
+        return time.monotonic() < self.lapses_at
 
     @property
     def holds_suspect(self) -> bool:
@@ -178,6 +182,9 @@ class _RowKeeper(Keeper):
     def before_call(self) -> None:
         if not self.share.may_call:
             raise Interrupted
+
+    def still_owns_call(self) -> bool:
+        return self.share.holds_lease
 
     def spent(self, cost_usd: float) -> None:
         self.share.spent_usd += cost_usd

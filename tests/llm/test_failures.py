@@ -233,3 +233,26 @@ def test_unusable_json_is_named_by_its_cause(serve, finish_reason, cause):
 
     with pytest.raises(UnusableReply, match=cause):
         with_caller(lambda caller: ask_structured(caller, target(server.url), HELLO, {"type": "object"}, dict))
+
+
+def test_a_call_is_not_sent_when_its_lease_lapses_between_the_check_and_the_socket(serve):
+    class LeaseLost(BaseException):
+        pass
+
+    class FrozenAfterTheCheck(Watch):
+        lapsed = False
+
+        def before_call(self):
+            if self.lapsed:
+                raise LeaseLost
+            self.lapsed = True
+
+        def still_owns_call(self):
+            return not self.lapsed
+
+    server = serve(lambda received: completion("Paid for twice."))
+
+    with pytest.raises(LeaseLost):
+        ask(target(server.url), watch=FrozenAfterTheCheck())
+
+    assert server.received == []
