@@ -26,7 +26,7 @@ class CaseContent(Value):
     def task(self) -> str:
         return self.opening[-1].content
 
-    def with_shared_persona(self, description: str) -> "CaseContent":
+    def with_shared_persona(self, description: str) -> CaseContent:
         return self.model_copy(update={"persona": f"{description}\n\n{self.persona}".strip()})
 
     def fingerprint(self) -> str:

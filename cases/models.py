@@ -1,6 +1,5 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 from django.db import models
 
@@ -9,10 +8,8 @@ from cases.design.models import Candidate as Candidate
 from evalplatform.fields import JsonText, Line, Text
 from evalplatform.teams.models import Owned, ProjectOwned
 
-T = TypeVar("T")
 
-
-def batches(values: Sequence[T], size: int = 20_000) -> Iterator[Sequence[T]]:
+def batches[T](values: Sequence[T], size: int = 20_000) -> Iterator[Sequence[T]]:
     """Few enough at a time for one query's parameters."""
     return (values[start : start + size] for start in range(0, len(values), size))
 

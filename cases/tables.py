@@ -11,6 +11,7 @@ from typing import IO, Any, Literal
 from django.http import FileResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
+lazy import xlsxwriter
 
 from evalplatform import jsontext
 from evalplatform.fields import storable
@@ -82,8 +83,6 @@ def _csv_lines(rows: Iterable[Sequence[Cell]]) -> Iterator[str]:
 
 
 def _workbook(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> IO[bytes]:
-    import xlsxwriter
-
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the response closes it
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
         sheet = workbook.add_worksheet()

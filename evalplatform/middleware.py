@@ -9,28 +9,6 @@ from evalplatform.errorpages import TOO_LARGE, error_page
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
-_POLICY = "; ".join(
-    [
-        "default-src 'self'",
-        "script-src 'self' 'unsafe-eval'",  # Unfold's Alpine.js compiles its attributes
-        "style-src 'self' 'unsafe-inline'",
-        "img-src 'self' data:",
-        "object-src 'none'",
-        "base-uri 'none'",
-        "form-action 'self'",
-        "frame-ancestors 'none'",
-    ]
-)
-
-
-def content_security_policy(get_response: Handler) -> Handler:
-    def add_policy(request: HttpRequest) -> HttpResponse:
-        response = get_response(request)
-        response.headers["Content-Security-Policy"] = _POLICY
-        return response
-
-    return add_policy
-
 
 class RefuseUnusableRequests:
     def __init__(self, get_response: Handler) -> None:

@@ -2,12 +2,11 @@
 
 from functools import lru_cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import regex
 
 from evalplatform import limits
-
-if TYPE_CHECKING:
-    import regex
 
 
 class Undecidable(Exception):
@@ -15,10 +14,8 @@ class Undecidable(Exception):
 
 
 @lru_cache(maxsize=256)
-def compiled(pattern: str) -> "regex.Pattern[str]":
+def compiled(pattern: str) -> regex.Pattern[str]:
     """Raises ValueError, naming what is wrong with the pattern."""
-    import regex
-
     if len(pattern) > limits.PATTERN_LENGTH:
         raise ValueError(f"A regular expression may have at most {limits.PATTERN_LENGTH:,} characters.")
     try:
@@ -33,7 +30,7 @@ def search(pattern: str, text: str, seconds: float = limits.MATCH_SECONDS) -> bo
     try:
         # A negative timeout would mean none at all.
         return compiled(pattern).search(text, timeout=max(seconds, 1e-6), concurrent=True) is not None
-    except (TimeoutError, MemoryError):
+    except TimeoutError, MemoryError:
         raise Undecidable(f"the regular expression {pattern} takes too long to match") from None
 
 

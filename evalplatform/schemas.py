@@ -9,6 +9,11 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
+lazy import jsonschema
+lazy import referencing
+lazy import referencing.jsonschema
+lazy from jsonschema.exceptions import best_match
+lazy from referencing.exceptions import Unresolvable
 
 from evalplatform import jsontext, limits, patterns
 from evalplatform.patterns import Undecidable
@@ -26,12 +31,10 @@ class Schema:
 
     def mismatch(self, instance: Any) -> str | None:
         """How the instance breaks the schema, if it does. Raises Undecidable."""
-        from jsonschema.exceptions import best_match
-
         _deadline.set(time.thread_time() + limits.MATCH_SECONDS)
         try:
             error = best_match(self._validator.iter_errors(instance))
-        except (RecursionError, OverflowError):
+        except RecursionError, OverflowError:
             raise Undecidable("the value is too deep or too large for the schema") from None
         if error is None:
             return None
@@ -57,9 +60,6 @@ JsonSchema = Annotated[JsonObject, AfterValidator(checked)]
 
 @lru_cache(maxsize=512)
 def _validator(text: str) -> Any:
-    import jsonschema
-    import referencing
-
     if len(text) > limits.SCHEMA_BYTES:
         raise ValueError(f"A JSON Schema may be at most {limits.SCHEMA_BYTES // limits.MEBIBYTE} MiB.")
     schema = json.loads(text)
@@ -81,8 +81,6 @@ def _validator(text: str) -> Any:
 
 def _parts(schema: JsonObject, draft: Any) -> list[JsonObject]:
     """Every subschema that validation can reach, once each is known to be valid and its references sound."""
-    import referencing.jsonschema
-
     _check_syntax(schema, draft)
     dialect = referencing.jsonschema.specification_with(draft.META_SCHEMA["$schema"])
     parts: dict[int, JsonObject] = {}
@@ -112,8 +110,6 @@ def _parts(schema: JsonObject, draft: Any) -> list[JsonObject]:
 
 
 def _check_syntax(schema: Any, draft: Any) -> None:
-    import jsonschema
-
     try:
         draft.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
@@ -123,11 +119,9 @@ def _check_syntax(schema: Any, draft: Any) -> None:
 
 
 def _resolve(resolver: Any, reference: Any) -> Any:
-    from referencing.exceptions import Unresolvable
-
     try:
         return resolver.lookup(reference)
-    except (Unresolvable, ValueError, TypeError, AttributeError):
+    except Unresolvable, ValueError, TypeError, AttributeError:
         raise ValueError(f"The $ref {reference} is not in this schema. Other documents are never fetched.") from None
 
 
@@ -153,7 +147,6 @@ def _seconds_left() -> float:
 @cache
 def _time_limited(draft: Any) -> Any:
     """The draft's validator, with the keywords that could stall replaced and a deadline on all of them."""
-    import jsonschema
 
     def matches(pattern: str, text: str) -> bool:
         return patterns.search(pattern, text, _seconds_left())

@@ -10,26 +10,24 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
 from django.urls import get_resolver
+lazy import waitress
 
 from evalplatform import limits
 from evalplatform.errors import Refused
 from evalplatform.stopping import STOP_SIGNALS, catching_stop_signals
+lazy from evalplatform.operations.supervisor import supervise
 
 _THREADS = 8
 
 
 def work(parent_pid: int | None = None) -> None:
     """Run workers until Ctrl-C or SIGTERM, or until the process `parent_pid` is gone."""
-    from evalplatform.operations.supervisor import supervise
-
     with catching_stop_signals() as stopping:
         supervise(lambda: stopping() or (parent_pid is not None and os.getppid() != parent_pid))
 
 
 def serve(host: str, port: int, *, with_workers: bool, ready: Callable[[str], None]) -> None:
     """Serve until Ctrl-C or SIGTERM. `ready` is given the address."""
-    import waitress
-
     workers = multiprocessing.get_context("fork").Process(target=work, args=[os.getpid()])
     if with_workers:
         connections.close_all()

@@ -1,3 +1,4 @@
+import multiprocessing
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -5,6 +6,7 @@ from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.csp import CSP
 
 from evalplatform import limits
 from evalplatform.datadir import stored_secret_key
@@ -94,10 +96,21 @@ INTERFACE_MODULES = [
     "runs.evolution.api",
 ]
 
+SECURE_CSP = {
+    "default-src": [CSP.SELF],
+    "script-src": [CSP.SELF, CSP.UNSAFE_EVAL],  # Unfold's Alpine.js compiles its attributes
+    "style-src": [CSP.SELF, CSP.UNSAFE_INLINE],
+    "img-src": [CSP.SELF, "data:"],
+    "object-src": [CSP.NONE],
+    "base-uri": [CSP.NONE],
+    "form-action": [CSP.SELF],
+    "frame-ancestors": [CSP.NONE],
+}
+
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "evalplatform.middleware.content_security_policy",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
     "evalplatform.middleware.RefuseUnusableRequests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -176,6 +189,8 @@ WORKER_LANES = {
 }
 LEASE_SECONDS = env.float("EVALPLATFORM_LEASE_SECONDS", 15)
 SHUTDOWN_GRACE_SECONDS = 5
+# Django-Q forks, but makes its locks in the default context, whose named semaphores outlive a killed cluster.
+multiprocessing.set_start_method("fork", force=True)
 Q_CLUSTER = {
     "orm": "default",
     "workers": len(WORKER_LANES),

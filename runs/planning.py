@@ -43,7 +43,7 @@ class Selection:
     tags: list[list[str]] = field(default_factory=list)  # of the contents
 
     @classmethod
-    def of(cls, name: str, contents: list[CaseContent], tags: list[list[str]]) -> "Selection":
+    def of(cls, name: str, contents: list[CaseContent], tags: list[list[str]]) -> Selection:
         with_items = sum(bool(content.scoring_items) for content in contents)
         judged = sum(any(not item.check for item in content.scoring_items) for content in contents)
         return cls(None, contents, name, len(contents), with_items, judged, tags)

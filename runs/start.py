@@ -35,7 +35,7 @@ class FrozenCase(NamedTuple):
     stored_content: str
 
     @classmethod
-    def of(cls, content: CaseContent, case_id: int | None = None, tags: str = "[]") -> "FrozenCase":
+    def of(cls, content: CaseContent, case_id: int | None = None, tags: str = "[]") -> FrozenCase:
         title = storable(content.task[: limits.NAME_LENGTH])
         stored = jsontext.dumps(content.stored())
         return cls(case_id, content.fingerprint(), len(content.scoring_items), title, tags, stored)

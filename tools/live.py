@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StringConstraints
@@ -17,8 +17,6 @@ from evalplatform.llm.retries import pause_before
 from evalplatform.teams.models import Project, Secret
 from evalplatform.teams.vault import keep_secret
 from evalplatform.values import Value
-
-T = TypeVar("T")
 
 ATTEMPTS = 4
 RATE_LIMITED_ATTEMPTS = 10
@@ -69,7 +67,7 @@ class RateLimited(TurnedAway):
         self.headers = headers
 
 
-async def with_retries(attempt: Callable[[], Awaitable[T]], watch: Watch, *, idempotent: bool) -> T:
+async def with_retries[T](attempt: Callable[[], Awaitable[T]], watch: Watch, *, idempotent: bool) -> T:
     """Repeats `attempt` while that is safe, a bounded number of times, and then raises its Unanswered."""
     made = 0
     while True:

@@ -34,7 +34,7 @@ class _HandshakeRefused(live.Unanswered):
     pass
 
 
-async def connect(caller: Caller, service: live.Service) -> "McpConnection":
+async def connect(caller: Caller, service: live.Service) -> McpConnection:
     """Raises Unanswered or FatalError."""
 
     async def attempt() -> McpConnection:
@@ -59,7 +59,7 @@ class McpConnection:
         )
         self._closing = asyncio.Event()
 
-    async def open(self, mode: str) -> "McpConnection":
+    async def open(self, mode: str) -> McpConnection:
         opened: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         # The SDK's task groups cancel the task that entered them, so they get one of their own.
         self._holder = asyncio.create_task(self._hold(mode, opened))

@@ -17,6 +17,7 @@ from tools.imports import create_tools
 from tools.kinds.mcp import McpConfig
 from tools.models import Tool, ToolImplementation
 from tools.trial import WAIT_SECONDS
+lazy from tools.mcp_client import connect
 
 
 class McpImport(Value):
@@ -47,8 +48,6 @@ def import_from_mcp(actor: Actor, request: McpImport) -> tuple[list[Tool], list[
 
 
 async def _list_tools(service: live.Service) -> list[JsonObject]:
-    from tools.mcp_client import connect
-
     async with asyncio.timeout(WAIT_SECONDS), Gateway() as gateway:
         connection = await connect(Caller(gateway, {}), service)
         try:

@@ -62,7 +62,7 @@ class Toolbox:
 
     def session(
         self, session_id: str, state: JsonObject, *, caller: Caller, user: SimulatedUser | None = None
-    ) -> "ToolSession":
+    ) -> ToolSession:
         if user:
             user.interactive_tools = self._interactive
         return ToolSession(self, session_id, state, caller, user)

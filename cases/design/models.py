@@ -27,7 +27,7 @@ class Candidate(Owned):
         return self.task[:80]
 
     @cached_property
-    def row(self) -> "CaseRow":
+    def row(self) -> CaseRow:
         from cases.rows import CaseRow
 
         return CaseRow.model_validate(self.stored_row)

@@ -9,6 +9,7 @@ from typing import Any
 from cases.files.records import Record
 from evalplatform import jsontext
 from evalplatform.errors import Refused
+lazy from cases.files.yamltext import load_documents
 
 # One whole object on the first line, and more to come.
 _JSON_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*[^\s,\]}]")
@@ -32,8 +33,6 @@ def json_records(data: bytes) -> Iterator[Record]:
 
 
 def yaml_records(data: bytes) -> Iterator[Record]:
-    from cases.files.yamltext import load_documents
-
     return _entries(load_documents(data))
 
 

@@ -13,6 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from charset_normalizer import from_bytes
+
 from cases.files.records import Record
 from cases.tables import unguarded
 from evalplatform import limits
@@ -66,8 +68,6 @@ def _decoded(data: bytes) -> str:
     # Valid UTF-8 is never guessed at: the library takes some with rare characters for a Windows code page.
     with suppress(UnicodeDecodeError):
         return data.decode("utf-8-sig")
-    from charset_normalizer import from_bytes
-
     # What else spreadsheets save. Among all code pages, a short Western file is often taken for another.
     if (decoded := from_bytes(data, cp_isolation=["utf_16", "cp1252"]).best()) is None:
         raise Refused("The text of this file cannot be read. Save it as “CSV UTF-8”.", "file")

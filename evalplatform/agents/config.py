@@ -24,7 +24,7 @@ class FrozenTool(Value):
     implementation: FrozenImplementation | None = None
     library_description: str | None = None  # kept only while the agent describes the tool in its own words
 
-    def described(self, description: str | None) -> "FrozenTool":
+    def described(self, description: str | None) -> FrozenTool:
         """This tool with the agent's own description, or with the library's for None."""
         original = self.definition.description if self.library_description is None else self.library_description
         own = original if description is None else description

@@ -62,7 +62,7 @@ class AgentVersion(Owned):
 
 
 class InProduction(models.Manager["Workflow"]):
-    def get_queryset(self) -> models.QuerySet["Workflow"]:
+    def get_queryset(self) -> models.QuerySet[Workflow]:
         return super().get_queryset().filter(in_production=True)
 
 

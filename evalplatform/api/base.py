@@ -39,7 +39,7 @@ class Paging(Value):
 
 @dataclass(frozen=True)
 class Verb:
-    resource: type["Resource"]
+    resource: type[Resource]
     name: str
     handler: Callable[..., Any]
     detail: bool
@@ -54,7 +54,7 @@ verbs: list[Verb] = []
 
 
 def verb(
-    resource: type["Resource"],
+    resource: type[Resource],
     name: str,
     *,
     detail: bool = True,

@@ -70,7 +70,7 @@ class Watch:
 
 @dataclass(slots=True)
 class Caller:
-    gateway: "Gateway"
+    gateway: Gateway
     keys: Mapping[int, str]  # by secret id
     watch: Watch = field(default_factory=Watch)
     meter: Meter = field(default_factory=Meter)

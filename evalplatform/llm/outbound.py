@@ -116,7 +116,7 @@ async def send(
         async with asyncio.timeout(seconds):
             async with session.request(method, url, data=body, headers=headers, allow_redirects=False) as response:
                 return HttpReply(response.status, response.headers, await _read(response.content, max_bytes))
-    except (aiohttp.InvalidURL, UnicodeError):
+    except aiohttp.InvalidURL, UnicodeError:
         raise FatalError("The URL's host is not a valid name or address.") from None
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise NotSent(f"Could not connect to {URL(url).host_port_subcomponent}: {_connect_failure(error)}.") from None
@@ -125,7 +125,7 @@ async def send(
         raise TimedOut(f"{cause} {seconds:g} s.") from None
     except aiohttp.ClientResponseError:
         raise Broken("The reply was not valid HTTP.") from None
-    except (aiohttp.ClientError, OSError):
+    except aiohttp.ClientError, OSError:
         raise Broken(
             "The connection closed before a reply." if response is None else "The reply was cut off."
         ) from None

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
+lazy from genai_prices.data_snapshot import get_snapshot
+
 from evalplatform.llm.caller import Usage
 from evalplatform.llm.targets import Price, PriceTier, Rates
 from evalplatform.llm.vendors import vendor_of
@@ -32,8 +34,6 @@ def list_price(base_url: str, api_model_name: str) -> Price | None:
     """Today's price in the data bundled with genai-prices. Only a vendor's own host has that vendor's prices."""
     if not (vendor := vendor_of(base_url)):
         return None
-    from genai_prices.data_snapshot import get_snapshot
-
     try:
         _, model = get_snapshot().find_provider_model(api_model_name.removeprefix("models/"), None, vendor, None)
     except LookupError:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from evalplatform import jsontext
 from evalplatform.errors import Refused
@@ -11,8 +11,6 @@ from evalplatform.llm.caller import Caller, Reply
 from evalplatform.llm.messages import Message
 from evalplatform.llm.targets import Target
 from evalplatform.values import JsonObject
-
-T = TypeVar("T")
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _UNFINISHED = {"truncated": "it was cut off at the limit on output tokens", "refused": "the model refused to answer"}
@@ -24,7 +22,7 @@ class UnusableReply(Exception):
         self.raw = raw
 
 
-async def ask_structured(
+async def ask_structured[T](
     caller: Caller, target: Target, messages: Sequence[Message], schema: JsonObject | None, read: Callable[[Any], T]
 ) -> T:
     """`read` turns the reply's JSON into the answer, raising ValueError or Refused if it does not fit."""
@@ -38,7 +36,7 @@ async def ask_structured(
     return _read(reply, read)
 
 
-def _read(reply: Reply, read: Callable[[Any], T]) -> T:
+def _read[T](reply: Reply, read: Callable[[Any], T]) -> T:
     text = reply.message.content
     fenced = _FENCED.fullmatch(text.strip())
     try:

@@ -4,14 +4,11 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, Self
 
 from django.conf import settings
 from django.db import InterfaceError, InternalError, OperationalError, connection
 from django.db.models.functions import Now
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 OUTAGE = (OperationalError, InterfaceError)
 
@@ -33,7 +30,7 @@ class Database:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
 
-    async def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def __call__[**P, T](self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def call() -> T:
             try:
                 _give_up_locks_if_frozen()

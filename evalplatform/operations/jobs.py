@@ -34,7 +34,7 @@ class Job:
     operation: Operation
     actor: Actor
     db: Database
-    gateway: "Gateway"
+    gateway: Gateway
     watch: Watch
     meter: Meter = field(default_factory=Meter)
 

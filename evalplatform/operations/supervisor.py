@@ -42,7 +42,7 @@ class _Pulse(ctypes.Structure):
 class _Cluster:
     """Its queue is its own: a busy cluster would otherwise hold tasks that an idle one could run."""
 
-    current: "_Cluster"  # how a task finds the memory that it inherited
+    current: _Cluster  # how a task finds the memory that it inherited
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("fork")

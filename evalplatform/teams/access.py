@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from django.apps import apps
 from django.contrib.auth.models import User
@@ -12,8 +11,6 @@ from django.db.models import Max, Q, QuerySet
 from evalplatform import limits
 from evalplatform.errors import Forbidden, Refused
 from evalplatform.teams.models import AuditEntry, Membership, Owned, Project, Role, Secret
-
-M = TypeVar("M", bound=Owned)
 
 
 def roles_of(user: User) -> dict[int, Role]:
@@ -43,7 +40,7 @@ class Actor:
     def is_admin(self) -> bool:
         return self.role >= Role.ADMIN
 
-    def restrict(self, queryset: QuerySet[M], *, write: bool = False) -> QuerySet[M]:
+    def restrict[M: Owned](self, queryset: QuerySet[M], *, write: bool = False) -> QuerySet[M]:
         model = queryset.model
         if self.role < (model.write_role if write else model.read_role):
             return queryset.none()
@@ -56,10 +53,10 @@ class Actor:
             queryset = queryset.exclude(**{f"{model.agent_path}__in": reserved.values("pk")})
         return queryset
 
-    def visible(self, model: type[M]) -> QuerySet[M]:
+    def visible[M: Owned](self, model: type[M]) -> QuerySet[M]:
         return self.restrict(model._default_manager.all())
 
-    def editable(self, model: type[M]) -> QuerySet[M]:
+    def editable[M: Owned](self, model: type[M]) -> QuerySet[M]:
         return self.restrict(model._default_manager.all(), write=True)
 
     def can_edit(self, obj: Owned) -> bool:
@@ -74,11 +71,11 @@ class Actor:
         if not self.can_edit(obj):
             raise Forbidden("Only this agent's own editors and the project's admins may do this.")
 
-    def pick(self, model: type[M], pk: int, field: str = "") -> M:
+    def pick[M: Owned](self, model: type[M], pk: int, field: str = "") -> M:
         """The object that a request names by id. Another project's object is refused like one that is missing."""
         return self.pick_all(model, [pk], field)[0]
 
-    def pick_all(self, model: type[M], pks: Sequence[int], field: str = "") -> list[M]:
+    def pick_all[M: Owned](self, model: type[M], pks: Sequence[int], field: str = "") -> list[M]:
         found = self.visible(model).in_bulk([pk for pk in pks if 0 < pk <= limits.LARGEST_ID])
         if missing := [pk for pk in pks if pk not in found]:
             raise Refused(f"This project has no {model._meta.verbose_name} with id {missing[0]}.", field)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
@@ -13,8 +12,6 @@ from django.db.models import Model, Q, QuerySet
 from evalplatform.errors import Conflict, Refused
 from evalplatform.teams.access import Actor, roles_of
 from evalplatform.teams.models import ApiKey, Membership, Project, Role
-
-Row = TypeVar("Row", bound=Model)
 
 
 def set_role(actor: Actor, member: User | Group, role: Role) -> Membership:
@@ -69,7 +66,7 @@ def group_named(name: str) -> Group:
     return Group.objects.filter(name=name).first() or _created(Group(name=name))
 
 
-def _created(row: Row) -> Row:
+def _created[Row: Model](row: Row) -> Row:
     try:
         row.full_clean()
     except ValidationError as error:

@@ -49,7 +49,7 @@ class LocalRun:
         self.address = ""
 
     @classmethod
-    def start(cls, options: RunOptions, check: Callable[["LocalRun"], object]) -> "LocalRun":
+    def start(cls, options: RunOptions, check: Callable[[LocalRun], object]) -> LocalRun:
         """Stores nothing if the run, or `check` of it, is refused."""
         body = options.request(identify)
         models = _OwnModels(options, _first_model_type(body))

@@ -83,7 +83,7 @@ class RunOptions(Value):
     summary: Path | None = None
 
     @classmethod
-    def of(cls, parsed: dict[str, Any]) -> "RunOptions":
+    def of(cls, parsed: dict[str, Any]) -> RunOptions:
         names = {*cls.model_fields, "json"}
         try:
             options = cls.parse({name: value for name, value in parsed.items() if name in names and value is not None})

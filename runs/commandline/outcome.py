@@ -46,7 +46,7 @@ class Outcome:
         return next((exit for exit in (Exit.FAILED, Exit.UNDECIDED) if exit in exits), Exit.PASSED)
 
 
-def check_choices(run: "LocalRun | RemoteRun", options: RunOptions) -> None:
+def check_choices(run: LocalRun | RemoteRun, options: RunOptions) -> None:
     """Refuse a wrong baseline or metric before the run has cost anything."""
     if options.metric:
         with suppress(Conflict):  # a server checks the name, and then says that the run is still going
@@ -55,7 +55,7 @@ def check_choices(run: "LocalRun | RemoteRun", options: RunOptions) -> None:
         _comparisons(run, run.evaluation(), options)
 
 
-def decide(run: "LocalRun | RemoteRun", options: RunOptions) -> Outcome:
+def decide(run: LocalRun | RemoteRun, options: RunOptions) -> Outcome:
     evaluation, gate = run.evaluation(), run.gate(options.fail_under, options.metric)
     exits = {"passed": Exit.PASSED, "failed": Exit.FAILED, "too_few_valid": Exit.UNDECIDED}
     findings = [Finding(f"{model.label}: score", exits[model.outcome], model.reason) for model in gate.models]
@@ -67,7 +67,7 @@ def decide(run: "LocalRun | RemoteRun", options: RunOptions) -> Outcome:
     return Outcome(evaluation, gate.metric, findings, comparisons, run.address, list(_errors(run)))
 
 
-def _errors(run: "LocalRun | RemoteRun") -> Iterator[str]:
+def _errors(run: LocalRun | RemoteRun) -> Iterator[str]:
     if item := run.first_item(filters.Outcome.FAILED):
         yield f"First failure ({item.end_reason}): {item.error}"
     if item := run.first_item(filters.Outcome.INVALID):
@@ -75,7 +75,7 @@ def _errors(run: "LocalRun | RemoteRun") -> Iterator[str]:
         yield from islice((f"First judgment without a score: {each.error}" for each in judgments if each.error), 1)
 
 
-def _comparisons(run: "LocalRun | RemoteRun", evaluation: Evaluation, options: RunOptions) -> list[Comparison]:
+def _comparisons(run: LocalRun | RemoteRun, evaluation: Evaluation, options: RunOptions) -> list[Comparison]:
     baseline = None if options.baseline == "pinned" else int(options.baseline or 0)
     earlier = run.evaluation(baseline).models if baseline else []
     return [

@@ -83,7 +83,7 @@ class RemoteRun:
         self.address = f"{client.server}/admin/runs/run/{pk}/change/"
 
     @classmethod
-    def start(cls, options: RunOptions, check: Callable[["RemoteRun"], object]) -> "RemoteRun":
+    def start(cls, options: RunOptions, check: Callable[[RemoteRun], object]) -> RemoteRun:
         """If `check` refuses the run, it is stopped at once."""
         assert options.server
         client = _Client(options.server, options.project)

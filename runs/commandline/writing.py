@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+lazy from rich import progress
 
 from runs.commandline.outcome import Exit, Outcome
 from runs.models import EndReason
@@ -28,8 +29,6 @@ def progress_bar(stream: TextIO) -> Iterator[Callable[[Progress], None] | None]:
     if not stream.isatty():
         yield None
         return
-    from rich import progress
-
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     with progress.Progress(*columns, console=Console(file=stream), transient=True) as bar:
         task = bar.add_task("", total=None)

@@ -27,7 +27,7 @@ BATCH_SECONDS = 0.15
 
 
 class Share:
-    def __init__(self, lane: "RunLane", lease: Lease, stage: Stage) -> None:
+    def __init__(self, lane: RunLane, lease: Lease, stage: Stage) -> None:
         run = lease.run
         assert run.current_pass
         self.lane, self.stage, self.scoring = lane, stage, run.current_pass.scoring

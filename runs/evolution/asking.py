@@ -1,7 +1,7 @@
 """The two questions put to a model: which failure modes the evidence shows, and what to change about them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field
 
@@ -15,8 +15,6 @@ from evalplatform.values import JsonObject, Name, Value
 from judging.asking import closed_object
 from runs.evolution.dossier import CHARACTERS, Dossier
 from runs.evolution.parts import SYSTEM_PROMPT
-
-T = TypeVar("T")
 
 _GROUP = """\
 You analyse why an AI agent fails. The user message is one JSON document. `agent` holds the texts that steer the \
@@ -109,7 +107,7 @@ async def ask_for_rewrite(
     return await _ask(caller, target, brief, head, dossier, schema, lambda reply: _rewrite(reply, dossier, parts))
 
 
-async def _ask(
+async def _ask[T](
     caller: Caller,
     target: Target,
     brief: str,

@@ -48,7 +48,7 @@ class Entrant(Value):
     config: AgentConfig
     snapshot: Snapshot
 
-    def reworded(self, name: str, config: AgentConfig) -> "Entrant":
+    def reworded(self, name: str, config: AgentConfig) -> Entrant:
         """`config` differs from this one's in its texts alone."""
         own = {tool.id: tool for tool in config.tools}
         tools = [

@@ -45,7 +45,7 @@ class Findings(Value):
     repeats: list[Repeat] = Field(default_factory=list)
 
     @classmethod
-    def awaited(cls, plan: "CheckPlan", notes: dict[SetName, str], repeats: list[Repeat]) -> "Findings":
+    def awaited(cls, plan: CheckPlan, notes: dict[SetName, str], repeats: list[Repeat]) -> Findings:
         sets = {
             name: CaseSet(fingerprints=[case.fingerprint for case in cases], note=notes[name])
             for name, cases in plan.sets.items()

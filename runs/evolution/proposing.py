@@ -41,7 +41,7 @@ class Writer(Value):
     instructions: str
 
     @classmethod
-    def of(cls, actor: Actor, choice: WriterChoice) -> "Writer":
+    def of(cls, actor: Actor, choice: WriterChoice) -> Writer:
         return cls(target=resolve(actor, choice.model, "model"), instructions=choice.instructions)
 
 

@@ -26,7 +26,7 @@ class Seen(Value):
     wording: str = ""  # of all the evidence that was sent
     chose_it: list[str] = Field(default_factory=list)  # fingerprints of the cases that picked this draft among others
 
-    def __or__(self, other: "Seen") -> "Seen":
+    def __or__(self, other: Seen) -> Seen:
         return Seen(
             cases=distinct([*self.cases, *other.cases]),
             conversation_ids=sorted({*self.conversation_ids, *other.conversation_ids}),

@@ -81,7 +81,7 @@ class RunRows:
     def results(self) -> list[ResultRow]:
         return read_results(self.run.results.all())
 
-    def trials(self, contender: Contender, metric: Metric, medians: Mapping[int, Medians] | None) -> "Trials":
+    def trials(self, contender: Contender, metric: Metric, medians: Mapping[int, Medians] | None) -> Trials:
         wanted = {
             pk: fingerprint
             for pk, fingerprint, items in self.cases

@@ -157,3 +157,18 @@ def test_a_phone_reads_cases_and_offers_no_editing(open_page, editor, stocked):
 
     expect(page.locator(".phone-only").get_by_text("About parcel 59")).to_be_visible()
     expect(page.get_by_role("button", name="Save")).to_have_count(0)
+
+
+def test_a_preview_that_fails_says_why(open_page, editor, agent):
+    page = open_page(editor).context.new_page()  # one whose console may report the failed requests
+    page.goto(agent.page_url("cases"))
+    follow(page, "Import")
+    file = {"mimeType": "text/csv", "buffer": b"task\nHi"}
+
+    page.route(page.url, lambda route: route.fulfill(status=413, body="<h1>Too large</h1>"), times=1)
+    page.get_by_label("File").set_input_files(file | {"name": "large.csv"})
+    expect(page.locator("#preview")).to_have_text("The file is too large.")
+
+    page.route(page.url, lambda route: route.abort(), times=1)
+    page.get_by_label("File").set_input_files(file | {"name": "lost.csv"})
+    expect(page.locator("#preview")).to_have_text("The file could not be read.")

@@ -277,3 +277,14 @@ def test_the_keyboard_moves_through_filtered_results_and_a_phone_only_reads(open
         expect(page.locator("#main h1")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 375, url
         expect(page.locator("#main form[method=post]:visible, #main .btn.primary:visible")).to_have_count(0)
+
+
+def test_live_progress_outlasts_a_server_that_is_away(open_page, editor, model_server, workers, gate):
+    model_server.scripts = {"agent": gate.after("Hi")}
+    page = open_page(editor).context.new_page()  # one whose console may report the failed request
+    page.route("**/live/*", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"), times=1)
+
+    with page.expect_response(lambda response: "/live/" in response.url and response.ok):
+        page.goto(start(editor.actor, "Hello").get_absolute_url())
+
+    expect(page.get_by_role("region", name="Progress")).to_contain_text("0 of 1 finished")

@@ -22,10 +22,10 @@ class KindConfig(Body):
 
     live: ClassVar[bool] = False  # it reaches a real service
 
-    def attach(self, actor: Actor, implementation: "ToolImplementation") -> None:
+    def attach(self, actor: Actor, implementation: ToolImplementation) -> None:
         """Check the settings against the project, and point `implementation` at the rows that they name."""
 
-    def frozen(self, implementation: "ToolImplementation") -> tuple[JsonObject, int | None]:
+    def frozen(self, implementation: ToolImplementation) -> tuple[JsonObject, int | None]:
         """What a run needs besides the settings, and the id of the secret that it uses."""
         return {}, implementation.secret_id
 
@@ -46,7 +46,7 @@ class LiveConfig(KindConfig):
     def url(self) -> str:
         raise NotImplementedError
 
-    def attach(self, actor: Actor, implementation: "ToolImplementation") -> None:
+    def attach(self, actor: Actor, implementation: ToolImplementation) -> None:
         auth, current = self.auth, implementation.secret
         implementation.secret = auth.keep(actor.project, current, self.url, "config.auth.token") if auth else None
 
@@ -77,6 +77,6 @@ class Answerer:
     def configure(self, config: JsonObject) -> None:
         raise NotImplementedError
 
-    async def answer(self, session: "ToolSession", invocation: Invocation) -> Any:
+    async def answer(self, session: ToolSession, invocation: Invocation) -> Any:
         """The output, as a JSON value. Raises ToolRefusal, ToolFailure, SimulatorFailure or FatalError."""
         raise NotImplementedError

@@ -36,7 +36,7 @@ class Endpoint(Answerer):
         self.config = EndpointConfig.model_validate(config)
         self.may_repeat = self.config.idempotent
 
-    async def answer(self, session: "ToolSession", invocation: Invocation) -> Any:
+    async def answer(self, session: ToolSession, invocation: Invocation) -> Any:
         service = self.config.service("Endpoint", session.id, session.caller.key(self.secret_id))
         service.headers.update({"X-Call-Id": invocation.call_id, "X-Oumi-Call-Id": invocation.call_id})
         body = jsontext.dumps(invocation.arguments).encode()

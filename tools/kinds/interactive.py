@@ -19,7 +19,7 @@ class Interactive(Answerer):
     def configure(self, config: JsonObject) -> None:
         self.instructions = InteractiveConfig.model_validate(config).instructions or ""
 
-    async def answer(self, session: "ToolSession", invocation: Invocation) -> str:
+    async def answer(self, session: ToolSession, invocation: Invocation) -> str:
         if session.user is None:
             raise ToolFailure(f"The simulated user answers {self.definition.name}, so it needs a user model.")
         return await session.user.answer(invocation.call, self.instructions, invocation.messages)

@@ -28,7 +28,7 @@ class LookupConfig(KindConfig):
     rows: list[LookupRow] = Field(default_factory=list)
     default: Any = None
 
-    def attach(self, actor: Actor, implementation: "ToolImplementation") -> None:
+    def attach(self, actor: Actor, implementation: ToolImplementation) -> None:
         if too_large(self.default):
             raise Refused(f"The default answer is too large: {REPLY_LIMIT}.", "config.default")
         first_with: dict[Hashable, int] = {}
@@ -47,7 +47,7 @@ class Lookup(Answerer):
         self.outputs = {canonical(row.input): row.output for row in table.rows}
         self.default = table.default
 
-    async def answer(self, session: "ToolSession", invocation: Invocation) -> Any:
+    async def answer(self, session: ToolSession, invocation: Invocation) -> Any:
         if (key := canonical(invocation.arguments)) in self.outputs:
             return self.outputs[key]
         if self.default is None:

@@ -7,6 +7,7 @@ from evalplatform.values import JsonObject, Name
 from tools import live
 from tools.errors import ToolFailure
 from tools.kinds.base import Answerer, Invocation, LiveConfig
+lazy from tools.mcp_client import connect
 
 if TYPE_CHECKING:
     from tools.mcp_client import McpConnection
@@ -29,7 +30,7 @@ class Mcp(Answerer):
     def configure(self, config: JsonObject) -> None:
         self.config = McpConfig.model_validate(config)
 
-    async def answer(self, session: "ToolSession", invocation: Invocation) -> Any:
+    async def answer(self, session: ToolSession, invocation: Invocation) -> Any:
         service = self.config.service("MCP server", session.id, session.caller.key(self.secret_id))
         name = self.config.remote_name or self.definition.name
         try:
@@ -42,9 +43,7 @@ class Mcp(Answerer):
         except live.Unanswered as error:
             raise ToolFailure(f"{self.definition.name}: {error}") from None
 
-    async def _connection(self, session: "ToolSession", service: live.Service) -> "McpConnection":
-        from tools.mcp_client import connect
-
+    async def _connection(self, session: ToolSession, service: live.Service) -> McpConnection:
         # Tools with different tokens act as different people, so they do not share a session.
         if (key := (service.url, *service.headers.items())) not in session.mcp_connections:
             opened = session.state.setdefault("mcp", [])

@@ -32,10 +32,10 @@ class SimulatedConfig(KindConfig):
     persona: str = ""
     output_schema: JsonSchema | None = None
 
-    def attach(self, actor: Actor, implementation: "ToolImplementation") -> None:
+    def attach(self, actor: Actor, implementation: ToolImplementation) -> None:
         self._target(actor, "config.model")
 
-    def frozen(self, implementation: "ToolImplementation") -> tuple[JsonObject, int | None]:
+    def frozen(self, implementation: ToolImplementation) -> tuple[JsonObject, int | None]:
         target = self._target(operator(implementation.tool.project), "")
         return {"target": target.stored()}, target.secret_id
 
@@ -59,13 +59,13 @@ class Simulated(Answerer):
             parts.append(f"Its result is JSON that fits this schema:\n{jsontext.readable(self.output_schema)}")
         self.system = Message(role="system", content="\n\n".join(parts))
 
-    async def answer(self, session: "ToolSession", invocation: Invocation) -> Any:
+    async def answer(self, session: ToolSession, invocation: Invocation) -> Any:
         output = await self._invent(session, [self.system, Message(role="user", content=_request(invocation))])
         if too_large(output):
             raise ToolFailure(f"The model that plays {self.definition.name} wrote too much: {REPLY_LIMIT}.")
         return output
 
-    async def _invent(self, session: "ToolSession", prompt: list[Message]) -> Any:
+    async def _invent(self, session: ToolSession, prompt: list[Message]) -> Any:
         try:
             if self.output_schema:
                 # Providers hold a reply to a schema only when it describes an object; we check the others ourselves.

@@ -85,7 +85,7 @@ class StoreConfig(KindConfig):
     def has_collection(self, document: Any) -> bool:
         return bool(collections_at(document, self.path))
 
-    def attach(self, actor: Actor, implementation: "ToolImplementation") -> None:
+    def attach(self, actor: Actor, implementation: ToolImplementation) -> None:
         from tools.models import Store
 
         store = implementation.store = actor.pick(Store, self.store_id, "config.storeId")
@@ -99,7 +99,7 @@ class StoreConfig(KindConfig):
             if parameters and name not in parameters:
                 raise Refused(f"The tool has no parameter “{name}”, which $arguments.{name} names.", "config")
 
-    def frozen(self, implementation: "ToolImplementation") -> tuple[JsonObject, int | None]:
+    def frozen(self, implementation: ToolImplementation) -> tuple[JsonObject, int | None]:
         assert implementation.store
         return {"storeName": implementation.store.display_name, "documentId": implementation.store.document_id}, None
 
@@ -122,7 +122,7 @@ class StoreTool(Answerer):
     def configure(self, config: JsonObject) -> None:
         self.config = FrozenStoreConfig.model_validate(config)
 
-    async def answer(self, session: "ToolSession", invocation: Invocation) -> Any:
+    async def answer(self, session: ToolSession, invocation: Invocation) -> Any:
         config = self.config
         scope = Scope(invocation.arguments, store=session.read_store(config.store_id))
         if "*" not in config.path and not config.has_collection(scope.store):
@@ -218,7 +218,7 @@ def _edited(document: Any, record_path: Path, edits: list[StoreEdit], scope: Sco
             if write := edit.write(document, record_path, scope):
                 document = written(document, *write)
                 writes.append(_within_limit(write))
-        except (LookupError, OverflowError):
+        except LookupError, OverflowError:
             raise ToolRefusal(f"The field {edit.field} cannot be changed for this record.") from None
     return writes, document
 

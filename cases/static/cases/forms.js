@@ -44,15 +44,17 @@
   });
 
   // A browser reports no change when the corrected file has the name of the one it holds.
-  document.addEventListener("htmx:afterSwap", ({ target }) => {
+  document.addEventListener("htmx:after:swap", ({ target }) => {
     if (target.querySelector("[data-refused]")) target.closest("form").elements.file.value = "";
   });
-  document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
-    if (!target.matches("[data-preview]") || !detail.failed) return;
-    const problem = detail.xhr.status === 413 ? "The file is too large." : "The file could not be read.";
+  function showPreviewFailure({ target, detail }) {
+    if (!target.matches?.("[data-preview]")) return;
+    const problem = detail.ctx?.response?.status === 413 ? "The file is too large." : "The file could not be read.";
     const notice = Object.assign(document.createElement("p"), { className: "notice bad", textContent: problem });
     target.firstElementChild.replaceChildren(notice);
-  });
+  }
+  document.addEventListener("htmx:response:error", showPreviewFailure);
+  document.addEventListener("htmx:error", showPreviewFailure);
 
   // Suggest the project's tags for the name being typed, not only for the first.
   const tags = document.getElementById("tag-names");

@@ -46,7 +46,7 @@
       set([...selected], false);
     }
   });
-  document.addEventListener("htmx:afterSwap", show);
+  document.addEventListener("htmx:after:swap", show);
 
   function restore() {
     selected = new Set(sessionStorage.getItem(key)?.split(",").filter(Boolean));

@@ -1,5 +1,8 @@
 // Behaviour that many pages share. Pages carry no inline script, so the content security policy can forbid it.
 
+// An error page would replace a live panel and end its polling. The server bounds its own waits, and no page pushes history.
+Object.assign(htmx.config, { noSwap: [204, 304, "4xx", "5xx"], defaultTimeout: 0, history: false });
+
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
