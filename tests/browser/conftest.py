@@ -5,10 +5,12 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import sync_playwright
 
+EXECUTABLES = ("chromium-headless-shell", "chromium", "chromium-browser")  # the first takes half the CPU time
+
 
 @pytest.fixture
 def browser(monkeypatch):
-    executable = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    executable = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, EXECUTABLES)), None)
     if not executable:
         pytest.skip("Chromium is not installed")
     # Playwright keeps an event loop running in this thread, which Django would take for async code.

@@ -29,6 +29,7 @@ def press(page, name):
 
 def follow(page, name):
     page.locator("#content").get_by_role("link", name=name, exact=True).click()
+    page.wait_for_load_state()  # or the next step may come before the page's scripts
 
 
 def test_a_case_is_added_with_its_items_inline(open_page, editor, agent):
