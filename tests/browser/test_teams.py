@@ -54,3 +54,13 @@ def test_markup_in_every_text_stays_text_on_every_page(open_page, admin, model_s
             assert page.locator("img[src=x]").count() == 0, path
 
     assert opened > 10
+
+
+def test_the_keyboard_hides_the_menu(open_page, editor):
+    page = open_page(editor)
+    page.goto("/admin/")
+    expect(menu_link := page.get_by_role("link", name="Personas")).to_be_visible()
+
+    page.get_by_role("button", name="Show or hide the menu").press("Enter")
+
+    expect(menu_link).to_be_hidden()

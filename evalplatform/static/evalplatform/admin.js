@@ -39,7 +39,7 @@ document.addEventListener("DOMContentLoaded", lockFormsOnPhones);
 // Unfold leaves these without a name, and its sidebar switch out of the keyboard's reach.
 document.addEventListener("DOMContentLoaded", () => {
   for (const control of document.querySelectorAll("#searchbar, #searchbar-submit")) control.ariaLabel = "Search this list";
-  for (const toggle of document.querySelectorAll('span[x-on\\:click*="Open = !sidebar"]')) {
+  for (const toggle of document.querySelectorAll('span[x-on\\:click^="sidebar"]')) {
     Object.assign(toggle, { role: "button", tabIndex: 0, ariaLabel: "Show or hide the menu" });
     toggle.addEventListener("keydown", ({ key }) => ["Enter", " "].includes(key) && toggle.click());
   }
