@@ -1,13 +1,10 @@
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from django.db import models
 
 from evalplatform.fields import JsonText
 from evalplatform.teams.models import Owned
-
-if TYPE_CHECKING:
-    from cases.rows import CaseRow
+lazy from cases.rows import CaseRow
 
 
 class Candidate(Owned):
@@ -28,8 +25,6 @@ class Candidate(Owned):
 
     @cached_property
     def row(self) -> CaseRow:
-        from cases.rows import CaseRow
-
         return CaseRow.model_validate(self.stored_row)
 
     @property

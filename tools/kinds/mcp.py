@@ -7,10 +7,9 @@ from evalplatform.values import JsonObject, Name
 from tools import live
 from tools.errors import ToolFailure
 from tools.kinds.base import Answerer, Invocation, LiveConfig
-lazy from tools.mcp_client import connect
+lazy from tools.mcp_client import McpConnection, connect
 
 if TYPE_CHECKING:
-    from tools.mcp_client import McpConnection
     from tools.toolbox import ToolSession
 
 
